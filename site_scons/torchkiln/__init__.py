@@ -1,0 +1,1 @@
+"""torchkiln builds PyTorch into signed Apple frameworks and wheels."""

@@ -1,0 +1,1 @@
+"""Variant files and recipes, read once into frozen objects."""

@@ -1,0 +1,47 @@
+"""What a recipe pins: the content, and the places that may hold it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DebianSource:
+    """A Debian source package. Any Debian revision of the upstream `version` will do."""
+
+    package: str
+    version: str
+    suites: tuple[str, ...]
+    part: str = "orig"  # "orig" or "debian": which of its archives holds the files
+    root: str = "*"  # the folder in the archive that is the package; may be a pattern, or "."
+
+
+@dataclass(frozen=True)
+class WheelSource:
+    """A wheel that pip can download. The selected files are the same on every platform."""
+
+    requirement: str
+    platform: str = "any"
+    python: str = "3.13"
+    root: str = "."
+
+
+@dataclass(frozen=True)
+class UpstreamSource:
+    """An archive that the package's authors publish."""
+
+    url: str
+    root: str = "*"
+
+
+@dataclass(frozen=True)
+class Pin:
+    package: str
+    version: str
+    sha256: str  # over the paths and bytes of the selected files, not over an archive
+    files: tuple[str, ...]
+    exclude: tuple[str, ...]
+    recipe_file: str  # for error messages
+    debian: DebianSource | None = None
+    wheel: WheelSource | None = None
+    upstream: UpstreamSource | None = None

@@ -1,0 +1,125 @@
+"""A project: the folder being built, whose files add to or override the stock ones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from torchkiln.declare.document import NAME
+from torchkiln.declare.recipe import Condition, Recipe, Settings
+from torchkiln.declare.recipe_file import read_recipe
+from torchkiln.declare.variant import TRAITS, Variant, describe, read_variant
+from torchkiln.errors import KilnError, suggest
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# An installed copy carries the stock files inside the package; a checkout has them at its top.
+STOCK = _PACKAGE / "stock" if (_PACKAGE / "stock").is_dir() else _PACKAGE.parent.parent
+
+
+class Project:
+    def __init__(self, root: Path, stock: Path | None = STOCK) -> None:
+        self.root = root.resolve()
+        self._layers = [self.root] if stock in (None, self.root) else [stock or root, self.root]
+        self._recipes: dict[str, Recipe] | None = None
+
+    def recipes(self) -> dict[str, Recipe]:
+        if self._recipes is None:
+            files = self._yaml_files("third_party")
+            recipes = {name: read_recipe(files[name][-1]) for name in sorted(files)}
+            _check_names(recipes.values())
+            self._recipes = recipes
+        return self._recipes
+
+    def variant(self, name: str) -> Variant:
+        defaults = {
+            key: feature.default
+            for recipe in self.recipes().values()
+            for key, feature in recipe.features.items()
+        }
+        return read_variant(name, self._yaml_files("variants"), defaults)
+
+    def variants(self) -> dict[str, str]:
+        """Each buildable variant's description."""
+        described = {name: describe(f[-1]) for name, f in self._yaml_files("variants").items()}
+        return {name: text for name, text in sorted(described.items()) if text is not None}
+
+    def patch_folders(self, package: str) -> list[Path]:
+        return [layer / "patches" / package for layer in self._layers]
+
+    def check_patch_folders(self) -> None:
+        """A series under a misspelt name would otherwise be skipped in silence."""
+        for entry in self.root.glob("patches/[!.]*"):
+            if entry.name not in self.recipes() and entry.name != "README.md":
+                fix = f"put patches in patches/PACKAGE/; {suggest(entry.name, self.recipes())}"
+                raise KilnError(entry, "no recipe has this name", fix)
+
+    def _yaml_files(self, folder: str) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for layer in self._layers:
+            for file in sorted((layer / folder).glob("[!.#]*")):
+                if file.suffix.lower() not in (".yaml", ".yml"):
+                    continue
+                if not re.fullmatch(NAME, file.stem):
+                    fix = "rename it with letters, digits and _.+- only."
+                    raise KilnError(file, "its name cannot be used as a target's name", fix)
+                twins = found.setdefault(file.stem, [])
+                if twins and twins[-1].parent == file.parent:
+                    raise KilnError(file, f"{twins[-1].name} has the same name", "keep one.")
+                twins.append(file)
+        return found
+
+
+def _nested(settings: Settings) -> Iterator[Settings]:
+    yield settings
+    for case in settings.cases:
+        yield from _nested(case)
+
+
+def _check_names(recipes: Collection[Recipe]) -> None:
+    """Refuse names that mean nothing, even in parts that this variant does not build."""
+    owners: dict[tuple[str, str], Path] = {("tree", r.name): r.file for r in recipes}
+    for recipe in recipes:
+        declared = [
+            *(("settings", name) for name in recipe.settings),
+            *(("tree", name) for name in recipe.generators),
+            *(("binary", name) for name in recipe.binaries),
+            *(("feature", name) for name in recipe.features),
+            *(("component", component.name) for component in recipe.components),
+            *([("kit", "kit")] if recipe.kit else []),
+        ]
+        for kind, name in declared:
+            if (kind, name) in owners:
+                cause = f"the name {name!r} is already used by {owners[kind, name]}"
+                raise KilnError(recipe.file, cause, "rename one of them.")
+            owners[kind, name] = recipe.file
+
+    def require(where: str, kind: str, names: Collection[str]) -> None:
+        for name in sorted(names):
+            if (kind, name) not in owners:
+                choices = [other for other_kind, other in owners if other_kind == kind]
+                choices += TRAITS if kind == "feature" else ()
+                raise KilnError(where, f"unknown {kind} {name!r}", suggest(name, choices))
+
+    for recipe in recipes:
+        conditions: list[Condition] = [feature.requires for feature in recipe.features.values()]
+        for top in [*recipe.settings.values(), *(c.settings for c in recipe.components)]:
+            for settings in _nested(top):
+                require(settings.condition.where, "settings", settings.use)
+                conditions.append(settings.condition)
+        for component in recipe.components:
+            require(component.settings.condition.where, "binary", component.into)
+        for binary in recipe.binaries.values():
+            require(binary.condition.where, "binary", binary.links)
+            conditions += [binary.condition, *(condition for condition, _ in binary.system)]
+        for generator in recipe.generators.values():
+            require(generator.where, "binary", generator.tools)
+            conditions += [condition for condition, _ in generator.values]
+            conditions += [action.condition for action in generator.actions]
+        if recipe.distribution:
+            conditions += [copy.condition for copy in recipe.distribution.copies]
+        if kit := recipe.kit:
+            require(kit.where, "binary", [*kit.shared, kit.static, kit.lite])
+            conditions += [copy.condition for copy in kit.copies]
+        for condition in conditions:
+            require(condition.where, "feature", (condition.when | condition.unless) - TRAITS)

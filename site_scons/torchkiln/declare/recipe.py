@@ -1,0 +1,170 @@
+"""A recipe: one package's pin, and what is generated, compiled and linked from it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.declare.pin import Pin
+from torchkiln.errors import KilnError
+
+# The kinds that go into the Python tree, and then those that do not.
+SHIPPED_KINDS = ("library", "extension", "program")
+BINARY_KINDS = (*SHIPPED_KINDS, "tool", "fixture", "facade", "archive")
+
+
+@dataclass(frozen=True)
+class Condition:
+    where: str
+    when: frozenset[str]
+    unless: frozenset[str]
+
+    def holds(self, traits: frozenset[str]) -> bool:
+        return self.when <= traits and not self.unless & traits
+
+
+@dataclass(frozen=True)
+class Place:
+    """A path in a tree. A tree is a package, a generator's output, or a recipe's own folder."""
+
+    where: str
+    tree: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Compiler settings that apply where `condition` holds."""
+
+    condition: Condition
+    use: tuple[str, ...]
+    include: tuple[Place, ...]
+    defines: tuple[str, ...]
+    flags: tuple[str, ...]
+    cases: tuple[Settings, ...]
+
+
+@dataclass(frozen=True)
+class Component:
+    """Source files that are compiled alike."""
+
+    name: str
+    into: tuple[str, ...]
+    settings: Settings
+    sources: tuple[Place, ...]
+    exclude: tuple[str, ...]
+    optimize: str
+    precompile: Place | None
+    group: int
+    alone: tuple[str, ...]
+    undefine: tuple[str, ...]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class GeneratorAction:
+    condition: Condition
+    run: tuple[str, ...]
+    template: str
+    write: str
+    to: str
+
+
+@dataclass(frozen=True)
+class Generator:
+    name: str
+    inputs: tuple[Place, ...]
+    selects: bool  # it also reads the variant's choice of operators
+    tools: tuple[str, ...]
+    values: tuple[tuple[Condition, Mapping[str, str]], ...]
+    actions: tuple[GeneratorAction, ...]
+    seconds: float
+    where: str
+
+
+@dataclass(frozen=True)
+class Binary:
+    name: str
+    package: str
+    condition: Condition
+    kind: str  # one of BINARY_KINDS
+    path: str  # in the Python tree, without a suffix
+    links: tuple[str, ...]
+    system: tuple[tuple[Condition, str], ...]
+    python: bool
+    hide: tuple[str, ...]
+    borrows: tuple[str, ...]  # an archive takes these components of the libraries that it links
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Files for the Python tree or a kit."""
+
+    condition: Condition
+    source: Place
+    files: tuple[str, ...]
+    exclude: tuple[str, ...]
+    to: str
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The Python distribution that a recipe makes."""
+
+    name: str
+    summary: str
+    requires: tuple[str, ...]
+    copies: tuple[Copy, ...]
+
+
+@dataclass(frozen=True)
+class Kit:
+    """What C++ users get: headers and CMake files, with the libraries in one of three forms."""
+
+    where: str
+    name: str
+    pod: str
+    shared: tuple[str, ...]
+    static: str
+    lite: str
+    include_path: tuple[str, ...]  # folders below include/ that the headers also search
+    copies: tuple[Copy, ...]
+
+
+@dataclass(frozen=True)
+class Feature:
+    description: str
+    default: bool
+    requires: Condition
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    file: Path
+    version: str
+    pin: Pin | None  # without one, the sources are the files in `folder`
+    licence: str
+    licence_files: tuple[str, ...]
+    features: Mapping[str, Feature]
+    settings: Mapping[str, Settings]
+    generators: Mapping[str, Generator]
+    components: tuple[Component, ...]
+    binaries: Mapping[str, Binary]
+    distribution: Distribution | None
+    kit: Kit | None
+
+    @property
+    def folder(self) -> Path:
+        """Files of our own that belong with the recipe, which it names as `local:PATH`."""
+        return self.file.with_suffix("")
+
+    def pinned(self) -> Pin:
+        if self.pin is None:
+            raise KilnError(self.file, "it has no pin", f"edit the files in {self.folder} instead.")
+        return self.pin
+
+
+def local_tree(package: str) -> str:
+    return f"{package}.local"

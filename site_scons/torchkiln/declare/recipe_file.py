@@ -1,0 +1,259 @@
+"""Reads a recipe's YAML. docs/recipes.md describes each key."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from torchkiln.declare.document import NAME, Fields, Node, read_document
+from torchkiln.declare.pin import DebianSource, Pin, UpstreamSource, WheelSource
+from torchkiln.declare.recipe import (
+    BINARY_KINDS,
+    Binary,
+    Component,
+    Condition,
+    Copy,
+    Distribution,
+    Feature,
+    Generator,
+    GeneratorAction,
+    Kit,
+    Place,
+    Recipe,
+    Settings,
+    local_tree,
+)
+
+_CONDITION = ("when", "unless")
+_SETTINGS = (*_CONDITION, "use", "include", "defines", "flags", "cases")
+_COMPONENT = ("into", "sources", "exclude", "optimize", "precompile", "group", "alone", "undefine")
+_NAMED_SECTIONS = ("features", "settings", "generators", "components", "binaries")
+_SECTIONS = (*_NAMED_SECTIONS, "distribution", "kit")
+_VERSION = r"[A-Za-z0-9][A-Za-z0-9.+~:-]*"
+
+
+def read_recipe(file: Path) -> Recipe:
+    name = file.stem
+    keys = ("version", "licence", "licence_files", "pin", "parts", *_SECTIONS)
+    fields = _with_parts(read_document(file).fields(*keys))
+    version = fields["version"].matching(_VERSION, "2.6.0")
+    return Recipe(
+        name=name,
+        file=file,
+        version=version,
+        pin=_pin(fields["pin"], name, version) if "pin" in fields else None,
+        licence=fields["licence"].text(),
+        licence_files=tuple(map(_relative, fields.items("licence_files"))),
+        features={key: _feature(node) for key, node in fields.entries("features").items()},
+        settings={
+            key: _settings(node.fields(*_SETTINGS), name)
+            for key, node in fields.entries("settings").items()
+        },
+        generators={k: _generator(n, name) for k, n in fields.entries("generators").items()},
+        components=tuple(_component(n, name) for n in fields.entries("components").values()),
+        binaries={key: _binary(node, name) for key, node in fields.entries("binaries").items()},
+        distribution=(
+            _distribution(fields["distribution"], name) if "distribution" in fields else None
+        ),
+        kit=_kit(fields["kit"], name) if "kit" in fields else None,
+    )
+
+
+def _with_parts(top: Fields) -> Fields:
+    """A long recipe keeps some of its sections in files of its own folder."""
+    merged = dict(top.present)
+    for link in top.items("parts"):
+        part = read_document(top.node.file.with_suffix("") / _relative(link))
+        for key, node in part.fields(*_SECTIONS).present.items():
+            if key in merged:
+                named = key in _NAMED_SECTIONS
+                former = merged[key].entries() if named else {key: merged[key]}
+                added = node.entries() if named else {key: node}
+                for name in sorted(former.keys() & added.keys()):
+                    cause = f"{name!r} is already given at {former[name].where}"
+                    raise added[name].error(cause, "keep one of them.")
+                merged[key] = replace(node, value=former | added)
+            else:
+                merged[key] = node
+    return Fields(top.node, merged)
+
+
+def _pin(node: Node, package: str, version: str) -> Pin:
+    fields = node.fields("sha256", "files", "exclude", "debian", "wheel", "upstream")
+    debian = wheel = upstream = None
+    if "debian" in fields:
+        route = fields["debian"].fields("package", "version", "suites", "part", "root")
+        debian = DebianSource(
+            route["package"].matching(r"[a-z0-9][a-z0-9.+-]+", "pytorch"),
+            route["version"].matching(_VERSION, "2.6.0+dfsg"),
+            tuple(suite.matching(NAME, "trixie") for suite in route["suites"].items()),
+            route["part"].choice(("orig", "debian")) if "part" in route else "orig",
+            route.text("root", "*"),
+        )
+    if "wheel" in fields:
+        route = fields["wheel"].fields("requirement", "platform", "python", "root")
+        wheel = WheelSource(
+            route["requirement"].matching(f"{NAME}=={_VERSION}", "numpy==2.2.4"),
+            route.text("platform", "any"),
+            route.text("python", "3.13"),
+            route.text("root", "."),
+        )
+    if "upstream" in fields:
+        route = fields["upstream"].fields("url", "root")
+        url = route["url"].matching(r"(https?|file)://\S+", "https://example.org/a.tar.gz")
+        upstream = UpstreamSource(url, route.text("root", "*"))
+    sha256 = fields["sha256"].matching("[0-9a-fA-F]{64}", "the output of './scons pin PACKAGE'")
+    files = fields.texts("files") or ("**",)
+    exclude = fields.texts("exclude")
+    return Pin(
+        package, version, sha256.lower(), files, exclude, str(node.file), debian, wheel, upstream
+    )
+
+
+def _feature(node: Node) -> Feature:
+    fields = node.fields("description", "default", "requires")
+    requires = Condition(node.where, frozenset(fields.texts("requires")), frozenset())
+    return Feature(fields["description"].text(), fields.switch("default", True), requires)
+
+
+def _condition(fields: Fields) -> Condition:
+    when, unless = (frozenset(fields.texts(key)) for key in _CONDITION)
+    return Condition(fields.node.where, when, unless)
+
+
+def _inside(node: Node, path: str) -> str:
+    if path.startswith("/") or ".." in path.split("/") or not path.isprintable():
+        raise node.error(f"{path!r} leaves its tree", "use a relative path without '..'.")
+    return "" if path == "." else path.rstrip("/")
+
+
+def _relative(node: Node) -> str:
+    return _inside(node, node.text())
+
+
+def _place(node: Node, package: str) -> Place:
+    tree, _, path = node.text().rpartition(":")
+    tree = local_tree(package) if tree == "local" else tree or package
+    return Place(node.where, tree, _inside(node, path))
+
+
+def _settings(fields: Fields, package: str) -> Settings:
+    return Settings(
+        _condition(fields),
+        fields.texts("use"),
+        tuple(_place(node, package) for node in fields.items("include")),
+        fields.texts("defines"),
+        fields.texts("flags"),
+        tuple(_settings(node.fields(*_SETTINGS), package) for node in fields.items("cases")),
+    )
+
+
+def _component(node: Node, package: str) -> Component:
+    fields = node.fields(*_COMPONENT, "seconds", *_SETTINGS)
+    levels = ("0", "1", "2", "3", "s", "z")
+    return Component(
+        name=node.label,
+        into=tuple(binary.text() for binary in fields["into"].items()),
+        settings=_settings(fields, package),
+        sources=tuple(_place(source, package) for source in fields["sources"].items()),
+        exclude=fields.texts("exclude"),
+        optimize=fields["optimize"].choice(levels) if "optimize" in fields else "2",
+        precompile=_place(fields["precompile"], package) if "precompile" in fields else None,
+        group=int(fields["group"].matching(r"[1-9]\d{0,3}", "12")) if "group" in fields else 1,
+        alone=fields.texts("alone"),
+        undefine=tuple(name.matching(r"\w+", "MY_MACRO") for name in fields.items("undefine")),
+        seconds=fields.number("seconds", 1),
+    )
+
+
+def _generator(node: Node, package: str) -> Generator:
+    fields = node.fields("inputs", "selects", "tools", "values", "actions", "seconds")
+    values = []
+    for item in fields.items("values"):
+        case = item.fields("set", *_CONDITION)
+        values.append((_condition(case), {k: v.text() for k, v in case["set"].entries().items()}))
+    return Generator(
+        name=node.label,
+        inputs=tuple(_place(item, package) for item in fields.items("inputs")),
+        selects=fields.switch("selects"),
+        tools=fields.texts("tools"),
+        values=tuple(values),
+        actions=tuple(map(_action, fields["actions"].items())),
+        seconds=fields.number("seconds", 0.1),
+        where=node.where,
+    )
+
+
+def _action(node: Node) -> GeneratorAction:
+    kinds = ("run", "template", "write")
+    fields = node.fields(*kinds, "to", *_CONDITION)
+    if sum(kind in fields for kind in kinds) != 1:
+        raise node.error("an action does exactly one thing", "give it run, template or write.")
+    try:
+        command = tuple(shlex.split(fields.text("run")))
+    except ValueError:
+        raise fields["run"].error("a quotation is not closed", "close it.") from None
+    return GeneratorAction(
+        _condition(fields),
+        command,
+        _relative(fields["template"]) if "template" in fields else "",
+        fields.text("write"),
+        _relative(fields["to"]) if "to" in fields or not command else "",
+    )
+
+
+def _binary(node: Node, package: str) -> Binary:
+    fields = node.fields(
+        "kind", "path", "links", "system", "python", "hide", "borrows", *_CONDITION
+    )
+    kind = fields["kind"].choice(BINARY_KINDS)
+    system: list[tuple[Condition, str]] = []
+    for item in fields.items("system"):
+        library = item.fields("name", *_CONDITION)
+        names = (name.matching(NAME, "Accelerate") for name in library["name"].items())
+        system += [(_condition(library), name) for name in names]
+    return Binary(
+        name=node.label,
+        package=package,
+        condition=_condition(fields),
+        kind=kind,
+        path="" if kind == "tool" else fields["path"].matching(r"\w+(/\w+)*", "torch/lib/libc10"),
+        links=fields.texts("links"),
+        system=tuple(system),
+        python=fields.switch("python", kind == "extension"),
+        hide=tuple(item.matching(r"[\w*]+", "_ZN3fmt*") for item in fields.items("hide")),
+        borrows=fields.texts("borrows") or ("*",),
+    )
+
+
+def _copy(node: Node, package: str) -> Copy:
+    fields = node.fields("from", "files", "exclude", "to", *_CONDITION)
+    source = _place(fields["from"], package)
+    to = _relative(fields["to"]) if "to" in fields else source.path
+    files = fields.texts("files") or ("**",)
+    return Copy(_condition(fields), source, files, fields.texts("exclude"), to)
+
+
+def _distribution(node: Node, package: str) -> Distribution:
+    fields = node.fields("name", "summary", "requires", "copy")
+    return Distribution(
+        fields["name"].matching(r"\w+", "torch"),
+        " ".join(fields["summary"].text().split()),
+        tuple(item.matching(r"[ -~]+", "sympy==1.13.1") for item in fields.items("requires")),
+        tuple(_copy(item, package) for item in fields.items("copy")),
+    )
+
+
+def _kit(node: Node, package: str) -> Kit:
+    fields = node.fields("name", "pod", "shared", "static", "lite", "include_path", "copy")
+    return Kit(
+        node.where,
+        fields["name"].matching(r"lib\w+", "libtorch"),
+        fields["pod"].matching(r"[A-Za-z][\w-]*", "LibTorch-Lite"),
+        tuple(item.text() for item in fields["shared"].items()),
+        fields["static"].text(),
+        fields["lite"].text(),
+        tuple(map(_relative, fields.items("include_path"))),
+        tuple(_copy(item, package) for item in fields.items("copy")),
+    )

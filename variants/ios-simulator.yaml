@@ -1,0 +1,4 @@
+description: The iOS simulator on Apple silicon
+extends: ios
+platform: iphonesimulator
+cpu: apple-m1
