@@ -1,0 +1,1 @@
+"""Fetch pinned sources, verify their content, and keep them outside the checkout."""

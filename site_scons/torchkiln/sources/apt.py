@@ -1,0 +1,146 @@
+"""Download Debian source archives without root, from the archive that the machine uses."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+from torchkiln.declare.pin import DebianSource
+from torchkiln.errors import KilnError
+from torchkiln.files import remove, write_file
+from torchkiln.sources.lock import locked
+from torchkiln.sources.program import run
+from torchkiln.sources.route import Route
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_UNKNOWN_KEY = re.compile("NO_PUBKEY|Missing key")
+_FIX = "name a mirror that holds the archive in TORCHKILN_MIRROR."
+
+
+def upstream_version(version: str) -> str:
+    """Strip the epoch and the Debian revision from `[epoch:]upstream[-revision]`."""
+    return re.sub(r"^\d+:", "", version).rsplit("-", 1)[0]
+
+
+def apt_route(source: DebianSource, state: Path) -> Route:
+    key = f"apt {source.package} {source.version} {source.part}"
+    return Route("apt", key, source.root, partial(_download, source, state))
+
+
+def _download(source: DebianSource, state: Path, folder: Path) -> Path:
+    if not shutil.which("apt-get"):
+        raise KilnError("apt-get", "this machine does not have it", _FIX)
+    failures = []
+    for name in source.suites:
+        try:
+            return _Suite(name, state).download(source, folder)
+        except KilnError as error:
+            failures.append(f"in {name}, {error.cause}")
+    raise KilnError(source.package, "; ".join(failures) or "the recipe names no suite", _FIX)
+
+
+def _debian_archive(folder: Path) -> str:
+    """The address at which the machine's own configuration finds Debian's main archive."""
+    listing = ["apt-get", "indextargets", "--format"]
+    for line in run("apt", [*listing, "$(REPO_URI) $(LABEL)"], folder).splitlines():
+        address, _, label = line.partition(" ")
+        if label == "Debian":
+            return address
+    # Labels come from downloaded indexes, and a fresh container has none.
+    unlabelled = [*listing, "$(REPO_URI) $(COMPONENT)", "--no-release-info"]
+    for line in run("apt", unlabelled, folder).splitlines():
+        address, _, component = line.partition(" ")
+        if component == "main" and re.search(r"/debian(\.list)?/?$", address):
+            return address
+    raise KilnError("apt", "this machine's apt sources name no Debian archive", _FIX)
+
+
+class _Suite:
+    """A private sources list and index for one suite, which all packages share."""
+
+    def __init__(self, name: str, state: Path) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+            raise KilnError("apt", "the suite's name is not valid", "use a name like trixie.")
+        self._name = name
+        self._folder = state / name
+        self._updated = self._folder / "updated"
+
+    def download(self, source: DebianSource, folder: Path) -> Path:
+        with locked(self._folder):
+            if self._updated.exists():
+                try:
+                    return self._download(source, folder)
+                except KilnError:
+                    # The index may be from before Debian replaced this revision.
+                    for leftover in folder.iterdir():
+                        remove(leftover)
+            self._update()
+            return self._download(source, folder)
+
+    def _apt(self, program: str, *arguments: str, folder: Path | None = None) -> str:
+        # The machine's proxies and credentials stay in force. Its lists, state and hooks do not.
+        command = [program, "-c", str(self._folder / "apt.conf")]
+        for option, name in {
+            "Dir::Etc::SourceList": "sources.list",
+            "Dir::Etc::SourceParts": "empty",
+            "Dir::State::Lists": "lists",
+            "Dir::State::Status": "status",
+            "Dir::Cache": "cache",
+        }.items():
+            command += ["-o", f"{option}={self._folder / name}"]
+        return run("apt", [*command, *arguments], folder or self._folder)
+
+    def _update(self) -> None:
+        self._updated.unlink(missing_ok=True)
+        for name in ("empty", "lists/partial", "cache/archives/partial"):
+            (self._folder / name).mkdir(parents=True, exist_ok=True)
+        write_file(self._folder / "status", b"")
+        hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
+        settings = "".join(f"#clear APT::Update::{hook};\n" for hook in hooks)
+        settings += 'APT::Default-Release "";\nAPT::Update::Error-Mode "any";\n'
+        write_file(self._folder / "apt.conf", settings.encode())
+        address = _debian_archive(self._folder)
+        if not self._update_signed(address):
+            print(
+                f"note: this machine has no key for Debian {self._name}; "
+                "only the recipes' pins vouch for its sources",
+                file=sys.stderr,
+            )
+            self._update_from(address, "trusted=yes")
+        self._updated.touch()
+
+    def _update_signed(self, address: str) -> bool:
+        """Return false if the key is not to be had. A wrong signature is an error."""
+        if not KEYRING.is_file():
+            return False
+        try:
+            self._update_from(address, f"signed-by={KEYRING}")
+        except KilnError as error:
+            if _UNKNOWN_KEY.search(error.cause) and "BADSIG" not in error.cause:
+                return False
+            raise
+        return True
+
+    def _update_from(self, address: str, trust: str) -> None:
+        line = f"deb-src [{trust}] {address} {self._name} main\n"
+        write_file(self._folder / "sources.list", line.encode())
+        self._apt("apt-get", "update")
+
+    def _download(self, source: DebianSource, folder: Path) -> Path:
+        records = self._apt("apt-cache", "showsrc", "--only-source", "--", source.package)
+        offered = re.findall(r"^Version: (\S+)$", records, re.MULTILINE)
+        wanted = re.sub(r"^\d+:", "", source.version)
+        matching = [version for version in offered if upstream_version(version) == wanted]
+        if not matching:
+            has = ", ".join(offered) or "no such source package"
+            raise KilnError("apt", f"Debian has {has}, not version {wanted}", _FIX)
+        only = "--tar-only" if source.part == "orig" else "--diff-only"
+        request = ["source", "--download-only", "--only-source", only, "--"]
+        self._apt("apt-get", *request, f"{source.package}={matching[-1]}", folder=folder)
+        for archive in sorted(folder.iterdir()):
+            if re.search(rf"\.{re.escape(source.part)}\.tar\.\w+$", archive.name):
+                return archive
+        raise KilnError("apt", f"version {matching[-1]} has no {source.part} archive", _FIX)

@@ -1,0 +1,32 @@
+"""Download a wheel with pip, as the machine has it set up."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from torchkiln.declare.pin import WheelSource
+from torchkiln.errors import KilnError
+from torchkiln.sources.program import run
+from torchkiln.sources.route import Route
+
+
+def pip_route(source: WheelSource) -> Route:
+    key = f"pip {source.requirement} {source.platform} {source.python}"
+    return Route("pip", key, source.root, partial(_download, source))
+
+
+def _download(source: WheelSource, folder: Path) -> Path:
+    command = [sys.executable, "-m", "pip", "download", "--disable-pip-version-check"]
+    command += ["--no-input", "--no-deps", "--only-binary", ":all:", "--dest", "."]
+    command += [f"--platform={source.platform}", f"--python-version={source.python}"]
+    run("pip", [*command, "--", source.requirement], folder)
+    wheels = list(folder.glob("*.whl"))
+    if len(wheels) != 1:
+        raise KilnError(
+            source.requirement,
+            f"pip saved {len(wheels)} wheels, not one",
+            "write the requirement as NAME==VERSION.",
+        )
+    return wheels[0]
