@@ -1,0 +1,1 @@
+"""From pristine sources and a series of patches to the patched tree, and back."""

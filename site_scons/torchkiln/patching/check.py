@@ -1,0 +1,52 @@
+"""Try a series on another tree, such as a newer release, without changing that tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import walk
+from torchkiln.patching.overlay import AlreadyApplied, Overlay
+from torchkiln.patching.series import Patch
+
+
+@dataclass(frozen=True)
+class Verdict:
+    patch: Patch
+    refusals: Sequence[KilnError]
+
+    @property
+    def word(self) -> str:
+        if not self.refusals:
+            return "applies"
+        return "already applied" if isinstance(self.refusals[0], AlreadyApplied) else "fails"
+
+
+class _Folder:
+    executables: frozenset[str] = frozenset()  # Modes never decide whether a patch applies.
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files = dict.fromkeys(walk(folder))
+
+    def read(self, path: str) -> bytes:
+        file = self.folder / path
+        if not file.is_file():
+            raise KilnError(file, "this is not a regular file", "check against a complete tree.")
+        return file.read_bytes()
+
+
+def check_series(series: Sequence[Patch], folder: Path) -> Iterator[Verdict]:
+    """What fits of a failing patch is kept, so that later patches do not fail for its sake."""
+    if not folder.is_dir():
+        fix = "name the top folder of an unpacked source tree."
+        raise KilnError(folder, "this is not a folder", fix)
+    overlay = Overlay(_Folder(folder))
+    for patch in series:
+        try:
+            refusals = overlay.apply_what_fits(patch)[1]
+        except KilnError as unreadable:
+            refusals = [unreadable]
+        yield Verdict(patch, refusals)

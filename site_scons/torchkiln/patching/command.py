@@ -1,0 +1,154 @@
+"""`./scons patch`: edit, extend, list and check a package's series."""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torchkiln.errors import KilnError, suggest
+from torchkiln.patching.check import check_series
+from torchkiln.patching.checkout import Checkout, open_checkout
+from torchkiln.patching.edits import discard_edits, hand_edits, keep_edits
+from torchkiln.patching.git import user_identity
+from torchkiln.patching.message import Message, message_of, slug, title
+from torchkiln.patching.overlay import apply_series
+from torchkiln.patching.package import Package
+from torchkiln.patching.save import save, save_uncommitted
+from torchkiln.patching.tree import DEFAULT_PACKAGE
+from torchkiln.sources.lock import locked
+from torchkiln.sources.store import Pristine, Store
+
+if TYPE_CHECKING:
+    from torchkiln.declare.project import Project
+
+_ACTIONS = {
+    "open": "make edit/PACKAGE a git checkout with one commit for each patch",
+    "save": "write that checkout's commits back as the series",
+    "new": "make a patch of hand edits in build/src/PACKAGE or uncommitted ones in edit/PACKAGE",
+    "discard": "drop the hand edits in build/src/PACKAGE",
+    "check": "report how each patch fits another source tree",
+    "list": "show each patch, its subject and its files",
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="./scons patch", description="Work on a patch series.")
+    choices = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    actions = {
+        name: choices.add_parser(name, help=purpose, description=purpose)
+        for name, purpose in _ACTIONS.items()
+    }
+    actions["new"].add_argument("name", metavar="NAME", help="what it does, as in guard-fork")
+    actions["new"].add_argument("-m", "--message", default="", metavar="WHY")
+    actions["new"].add_argument(
+        "--from", dest="origin", choices=("tree", "checkout"), help="when both have edits"
+    )
+    actions["check"].add_argument("tree", type=Path, metavar="TREE")
+    for action in actions.values():
+        action.add_argument(
+            "package",
+            nargs="?",
+            default=DEFAULT_PACKAGE,
+            metavar="PACKAGE",
+            help="default: %(default)s",
+        )
+    return parser
+
+
+def _arguments(argv: list[str]) -> argparse.Namespace:
+    if argv and argv[0] not in _ACTIONS and not argv[0].startswith("-"):
+        raise KilnError(f"patch {argv[0]}", "there is no such action", suggest(argv[0], _ACTIONS))
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # Before Python 3.12, argparse misses an optional positional that follows an option.
+    if len(rest) == 1 and not rest[0].startswith("-") and arguments.package == DEFAULT_PACKAGE:
+        arguments.package = rest.pop()
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
+
+
+def main(argv: list[str], project: Project) -> int:
+    arguments = _arguments(argv)
+    recipes, name = project.recipes(), arguments.package
+    if name not in recipes:
+        raise KilnError(name, "no recipe has this name", suggest(name, recipes))
+    package = Package(name, project.root, tuple(project.patch_folders(name)))
+    try:
+        if arguments.action == "list":
+            return _list(package)
+        if arguments.action == "check":
+            return _check(package, arguments.tree.expanduser())
+        pristine = Store().fetch(recipes[name].pinned())
+        with locked(package.tree.with_name(f"{name}.editing")):
+            print(*_edit(arguments, package, pristine), sep="\n")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise KilnError(
+            error.filename or package.root,
+            error.strerror or str(error),
+            "free some space or correct the permissions, and run the command again.",
+        ) from None
+    return 0
+
+
+def _edit(arguments: argparse.Namespace, package: Package, pristine: Pristine) -> list[str]:
+    if arguments.action == "open":
+        return open_checkout(package, pristine)
+    if arguments.action == "save":
+        return save(package, pristine)
+    if arguments.action == "discard":
+        return discard_edits(package, apply_series(pristine, package.series()))
+    return _new(arguments, package, pristine)
+
+
+def _new(arguments: argparse.Namespace, package: Package, pristine: Pristine) -> list[str]:
+    name = slug(arguments.name)
+    if not name or "/" in arguments.name:
+        fix = "say in a few words what it does, as in guard-fork."
+        raise KilnError(repr(arguments.name), "this cannot name a patch", fix)
+    text = f"{title(arguments.name)}\n\n{arguments.message}".strip()
+    message = Message(user_identity(package.root), text)
+    checkout = Checkout(package.checkout)
+    in_checkout = arguments.origin != "tree" and checkout.is_open and checkout.uncommitted()
+    if arguments.origin != "checkout":
+        source = apply_series(pristine, package.series())
+        if paths := hand_edits(package, source):
+            if in_checkout:
+                cause = f"both this tree and {checkout.folder} have edits"
+                raise KilnError(package.tree, cause, "add `--from tree` or `--from checkout`.")
+            return keep_edits(package, source, paths, name, message)
+    if in_checkout:
+        return save_uncommitted(package, pristine, name, message)
+    raise KilnError(
+        package.checkout if arguments.origin == "checkout" else package.tree,
+        "there are no edits to make a patch of",
+        f"edit files in {package.tree} after a build, or in {package.checkout} after "
+        f"{package.command('open')}. Commits there are written by {package.command('save')}.",
+    )
+
+
+def _list(package: Package) -> int:
+    series = package.series()
+    for patch in series:
+        origin = "" if patch.file.parent == package.own_folder else f" (from {patch.file.parent})"
+        print(f"{patch.name}{origin}: {message_of(patch).subject}")
+        print(*(f"    {path}" for path in patch.diff().paths), sep="\n")
+    if not series:
+        print(f"{package.name} has no patches in {package.own_folder}.")
+    return 0
+
+
+def _check(package: Package, tree: Path) -> int:
+    series, applying = package.series(), 0
+    for verdict in check_series(series, tree):
+        print(f"{verdict.word:<16}{verdict.patch.name}")
+        if verdict.word == "fails":
+            for refusal in verdict.refusals:
+                print(textwrap.indent(f"{refusal.where}: {refusal.cause}", "    "))
+        applying += not verdict.refusals
+    print(f"{applying} of {len(series)} patches apply to {tree}.")
+    return int(applying < len(series))

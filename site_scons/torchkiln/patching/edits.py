@@ -1,0 +1,99 @@
+"""Keep hand edits in the patched tree as a patch, or drop them."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from itertools import count
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import digest_file, walk, write_file
+from torchkiln.patching.git import Repository
+from torchkiln.patching.message import Message
+from torchkiln.patching.numbering import LAST_NUMBER
+from torchkiln.patching.overlay import Content, Overlay, PatchedSource, apply_series
+from torchkiln.patching.package import Package
+from torchkiln.patching.save import exported
+from torchkiln.patching.tree import listing, load_state, prune, survey, sync_tree
+
+
+def digest_on_disk(path: str) -> str | None:
+    return digest_file(path) if os.path.isfile(path) else None
+
+
+def hand_edits(package: Package, source: PatchedSource) -> list[str]:
+    """The files of the patched tree that were edited, added, deleted or given another mode."""
+    found = survey(source, package.tree, digest_on_disk)
+    paths = set(found.edited)
+    if found.state and package.tree.is_dir():
+        missing = set(found.missing)
+        for path in (source.files.keys() & found.state.written) - found.state.pending.keys():
+            executable = path in found.state.executables
+            if path in missing or (
+                executable == (path in source.executables) != _is_executable(package.tree / path)
+            ):
+                paths.add(path)
+    return sorted(paths)
+
+
+def _is_executable(file: Path) -> bool:
+    return bool(file.lstat().st_mode & 0o100)
+
+
+def keep_edits(
+    package: Package, source: PatchedSource, paths: list[str], name: str, message: Message
+) -> list[str]:
+    _require_current_base(package, source, paths)
+    series = package.series()
+    number = series[-1].number + 1 if series else 1
+    if number > LAST_NUMBER:
+        raise KilnError(series[-1].file, "no number follows this patch's", "give it a lower one.")
+    file = package.own_folder / f"{number:04}-{name}.patch"
+    overlay = Overlay(source)
+    before = [(path, content) for path in paths if (content := overlay.content(path))]
+    after = sorted(((p, _on_disk(package.tree / p)) for p in paths), key=lambda c: bool(c[1]))
+    with tempfile.TemporaryDirectory() as scratch:
+        repository = Repository(Path(scratch))
+        repository.create()
+        commit = repository.import_commits([(message, before), (message, after)])
+        patch = exported(repository, commit, message.header(), file, overlay, package.tree)
+    write_file(file, patch.data)
+    # The tree's state must learn now that these bytes are a patch's, before any further edit.
+    sync_tree(apply_series(source.pristine, [*series, patch]), package.tree, digest_on_disk)
+    return [f"Added {file.name}, which changes:{listing(paths)}"]
+
+
+def _require_current_base(package: Package, source: PatchedSource, paths: list[str]) -> None:
+    """An edit to an older version of a file would undo what the series has changed since."""
+    state = load_state(package.tree)
+    if state and (stale := [p for p in paths if state.written.get(p) != source.files.get(p)]):
+        raise KilnError(
+            package.tree,
+            f"the series has also changed these files since the last build:{listing(stale)}",
+            f"undo that change to the series for a moment, or run {package.command('discard')}, "
+            "which keeps copies of your files, and make the edits again.",
+        )
+
+
+def _on_disk(file: Path) -> Content | None:
+    if file.is_symlink() or (file.exists() and not (file.is_file() or file.is_dir())):
+        raise KilnError(file, "a patch cannot hold a link or a special file", "use a plain file.")
+    return Content(file.read_bytes(), _is_executable(file)) if file.is_file() else None
+
+
+def discard_edits(package: Package, source: PatchedSource) -> list[str]:
+    paths = hand_edits(package, source)
+    if not paths:
+        return [f"{package.tree} has no hand edits."]
+    kept = package.tree.with_name(f"{package.name}.discarded")
+    present = sorted(set(paths).intersection(walk(package.tree)))
+    # A folder for each time, so that a second discard does not destroy what the first kept.
+    kept = next(kept / str(n) for n in count(1) if not (kept / str(n)).exists())
+    for path in present:
+        (kept / path).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(package.tree / path, kept / path)
+        prune(package.tree, path)
+    sync_tree(source, package.tree, digest_on_disk)
+    copies = [f"Your versions are in {kept}."] if present else []
+    return [f"Dropped the edits to:{listing(paths)}", *copies]

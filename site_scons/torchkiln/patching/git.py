@@ -1,0 +1,184 @@
+"""Run git so that nothing around it changes the result.
+
+The user's configuration, `GIT_*` variables, an enclosing repository and the tree's own
+.gitattributes can each alter bytes or make git skip a file, so all are shut out.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from torchkiln.errors import KilnError
+from torchkiln.files import write_file
+from torchkiln.patching.litter import PATTERNS
+from torchkiln.patching.message import NO_AUTHOR, Message
+from torchkiln.patching.overlay import Content
+
+BRANCH = "patches"
+Snapshot = tuple[Message, Iterable[tuple[str, Content | None]]]
+
+# Written to the repository, so that they hold for the user's own git commands too.
+_SETTINGS = """\
+[core]
+    autocrlf = false
+    safecrlf = false
+    excludesFile = /dev/null
+    hooksPath = .git/hooks
+    fsmonitor = false
+[commit]
+    gpgSign = false
+[pack]
+    compression = 1
+"""
+# This file outranks every .gitattributes.
+_ATTRIBUTES = "* -text !eol -filter -ident !working-tree-encoding !diff !merge\n"
+_FIXED_TIME = "946684800 +0000"  # So that the same series always gives the same commits.
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    message: Message
+
+
+@dataclass(frozen=True)
+class Blob:
+    id: str
+    mode: str
+
+    @staticmethod
+    def of(content: Content) -> Blob:
+        stored = b"blob %d\0%b" % (len(content.data), content.data)
+        name = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
+        return Blob(name, "100755" if content.executable else "100644")
+
+
+def _start(
+    arguments: list[str], folder: Path, env: dict[str, str], stdin: IO[bytes] | bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    outside = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
+    try:
+        return subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env=outside | env,
+            capture_output=True,
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
+        )
+    except OSError as error:
+        fix = "install git 2.32 or later."
+        raise KilnError("git", f"it cannot be run: {error.strerror}", fix) from None
+
+
+def user_identity(folder: Path) -> str:
+    """Who the user's own git configuration says they are."""
+    kept = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+    env = {name: os.environ[name] for name in kept if name in os.environ}
+    done = _start(["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"], folder, env)
+    return NO_AUTHOR if done.returncode else done.stdout.decode(errors="replace").rsplit(" ", 2)[0]
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+
+    @property
+    def git_dir(self) -> Path:
+        return self.folder / ".git"
+
+    def run(self, *arguments: str, stdin: IO[bytes] | bytes = b"", **env: str) -> bytes:
+        env |= {
+            "GIT_DIR": str(self.git_dir.absolute()),
+            "GIT_WORK_TREE": str(self.folder.absolute()),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_LITERAL_PATHSPECS": "1",
+            "LC_ALL": "C",
+        }
+        done = _start(["-c", f"core.hooksPath={os.devnull}", *arguments], self.folder, env, stdin)
+        if done.returncode:
+            raise KilnError(
+                self.folder,
+                f"`git {arguments[0]}` failed: {done.stderr.decode(errors='replace').strip()}",
+                "deal with what git reports, and run the command again.",
+            )
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"", **env: str) -> str:
+        output = self.run(*arguments, stdin=stdin, **env)
+        return output.decode(errors="surrogateescape").removesuffix("\n")
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.run("init", "--template=", "--object-format=sha1", f"--initial-branch={BRANCH}")
+        with open(self.git_dir / "config", "a") as config:
+            config.write(_SETTINGS)
+        write_file(self.git_dir / "info/attributes", _ATTRIBUTES.encode())
+        write_file(self.git_dir / "info/exclude", "".join(f"{p}\n" for p in PATTERNS).encode())
+
+    def import_commits(self, snapshots: Iterable[Snapshot]) -> str:
+        """Make a new line of history without touching the work tree. Return its last commit.
+
+        Where a file takes the place of a folder or the reverse, deletions must come first.
+        """
+        reference = "refs/torchkiln/imported"
+        with tempfile.TemporaryFile(dir=self.git_dir) as stream:
+            stream.write(f"reset {reference}\n".encode())
+            for message, changes in snapshots:
+                stream.write(
+                    f"commit {reference}\nauthor {message.author} {_FIXED_TIME}\n"
+                    f"committer {NO_AUTHOR} {_FIXED_TIME}\n".encode()
+                )
+                stream.write(_counted(f"{message.text}\n".encode(errors="surrogateescape")))
+                for path, content in changes:
+                    if content is None:
+                        stream.write(b"D %b\n" % _quoted(path))
+                    else:
+                        mode = b"755" if content.executable else b"644"
+                        stream.write(b"M %b inline %b\n" % (mode, _quoted(path)))
+                        stream.write(_counted(content.data))
+            stream.seek(0)
+            self.run("fast-import", "--quiet", "--force", stdin=stream)
+        return self.text("rev-parse", reference)
+
+    def history(self, tip: str) -> list[Commit]:
+        """Oldest first."""
+        layout = "--format=%H%n%T%n%P%n%an <%ae>%n%B"
+        log = self.text("log", "-z", "--reverse", "--encoding=UTF-8", layout, tip, "--")
+        rows = (entry.split("\n", 4) for entry in log.split("\0")[:-1])
+        return [
+            Commit(name, tree, tuple(parents.split()), Message(author, text.strip()))
+            for name, tree, parents, author, text in rows
+        ]
+
+    def blobs_changed_by(self, commit: str) -> dict[str, Blob | None]:
+        fields = self.text("diff-tree", "-r", "-z", "--no-commit-id", commit, "--").split("\0")
+        changed: dict[str, Blob | None] = {}
+        for entry, path in zip(fields[::2], fields[1::2], strict=False):
+            _, mode, _, name, status = entry.split()
+            changed[path] = None if status == "D" else Blob(name, mode)
+        return changed
+
+    def diff(self, commit: str) -> bytes:
+        options = ("-p", "-M", "--no-commit-id", "--abbrev=12")
+        return self.run("-c", "core.quotePath=false", "diff-tree", *options, commit, "--")
+
+
+def _counted(data: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(data), data)
+
+
+def _quoted(path: str) -> bytes:
+    escaped = re.sub(rb'["\\\n]', lambda c: b"\\%03o" % c[0][0], os.fsencode(path))
+    return b'"%b"' % escaped

@@ -1,0 +1,292 @@
+"""Apply a series in memory, so that a build is planned before anything is written."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+from torchkiln.errors import KilnError
+from torchkiln.files import digest_bytes
+from torchkiln.patching.diff import FileDiff
+from torchkiln.patching.hunks import Misfit, apply_hunks
+from torchkiln.patching.series import Patch
+from torchkiln.sources.store import Pristine
+
+
+class Tree(Protocol):
+    """What patches apply to: pinned sources, or any folder that a user names."""
+
+    @property
+    def files(self) -> Mapping[str, object]: ...
+    @property
+    def executables(self) -> frozenset[str]: ...
+    def read(self, path: str) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Content:
+    data: bytes
+    executable: bool
+
+
+Changes = dict[str, Content | None]  # None deletes the file.
+
+
+@dataclass(frozen=True)
+class PatchedSource:
+    pristine: Pristine
+    files: Mapping[str, str]  # Every file after patching and its SHA-256, sorted.
+    changed: Mapping[str, bytes]  # The files whose bytes are not the pristine ones.
+    created: frozenset[str]
+    touched_by: Mapping[str, tuple[str, ...]]  # Names of patches, for deleted files too.
+    executables: frozenset[str]
+
+    def read(self, path: str) -> bytes:
+        if path not in self.files:
+            raise FileNotFoundError(f"{path} is not in the patched sources")
+        return self.changed[path] if path in self.changed else self.pristine.read(path)
+
+
+def apply_series(pristine: Pristine, series: Iterable[Patch]) -> PatchedSource:
+    overlay = Overlay(pristine)
+    for patch in series:
+        overlay.apply(patch)
+    files, executables = dict(pristine.files), set(pristine.executables)
+    changed = {}
+    for path, content in sorted(overlay.changes.items()):
+        executables.discard(path)
+        if content is None:
+            files.pop(path, None)
+            continue
+        files[path] = digest_bytes(content.data)
+        if files[path] != pristine.files.get(path):
+            changed[path] = content.data
+        if content.executable:
+            executables.add(path)
+    return PatchedSource(
+        pristine,
+        {path: files[path] for path in sorted(files)},
+        changed,
+        frozenset(path for path in changed if path not in pristine.files),
+        overlay.touched_by,
+        frozenset(executables),
+    )
+
+
+class AlreadyApplied(KilnError):
+    """The tree holds all of a patch's changes."""
+
+
+class Overlay:
+    """A tree, and the changes of the patches applied so far."""
+
+    def __init__(self, base: Tree) -> None:
+        self.base = base
+        self.changes: Changes = {}
+        self.touched_by: dict[str, tuple[str, ...]] = {}
+        self._created: set[str] = set()  # Like _spellings, for what patches have added.
+
+    def attempt(self, patch: Patch) -> Changes:
+        """Return what a patch would change, or raise if any of it does not fit."""
+        commits = patch.diff().commits
+        staged: Changes = {}
+        try:
+            for files in commits:
+                staged = self._commit(files, staged)
+            self._check_room(staged, commits[0][0].line)
+        except Misfit as misfit:
+            raise self._refusal(patch, commits, misfit) from None
+        return staged
+
+    def apply(self, patch: Patch) -> Changes:
+        return self._accept(patch, self.attempt(patch))
+
+    def apply_what_fits(self, patch: Patch) -> tuple[Changes, list[KilnError]]:
+        """For repairing a series: apply the hunks that fit, and say why each other does not."""
+        try:
+            return self.apply(patch), []
+        except AlreadyApplied as refusal:
+            return {}, [refusal]
+        except KilnError:
+            commits = patch.diff().commits
+        staged: Changes = {}
+        refusals: list[KilnError] = []
+        for file in (file for files in commits for file in files):
+            while True:
+                try:
+                    trial = self._commit([file], staged)
+                    self._check_room(trial, file.line)
+                    staged = trial
+                    break
+                except Misfit as misfit:
+                    refusals.append(misfit.error(patch.file))
+                    rest = tuple(hunk for hunk in file.hunks if hunk.line != misfit.line)
+                    if rest == file.hunks or not rest or file.new is None:
+                        break
+                    file = replace(file, hunks=rest)
+        return self._accept(patch, staged), refusals
+
+    def content(self, path: str) -> Content | None:
+        return self._get(path, {})
+
+    def _accept(self, patch: Patch, staged: Changes) -> Changes:
+        self.changes |= staged
+        for path in staged:
+            self.touched_by[path] = (*self.touched_by.get(path, ()), patch.name)
+        return staged
+
+    def _exists(self, path: str, staged: Changes) -> bool:
+        for layer in (staged, self.changes):
+            if path in layer:
+                return layer[path] is not None
+        return path in self.base.files
+
+    def _get(self, path: str, staged: Changes) -> Content | None:
+        for layer in (staged, self.changes):
+            if path in layer:
+                return layer[path]
+        if path not in self.base.files:
+            return None
+        return Content(self.base.read(path), path in self.base.executables)
+
+    def _commit(self, files: Sequence[FileDiff], before: Changes) -> Changes:
+        after = dict(before)
+        # Git describes every rename and copy from the tree as it was before the commit.
+        for file in files:
+            if file.old and file.new and file.old != file.new and not file.copied:
+                after[file.old] = None
+        for file in files:
+            if file.candidates:
+                file = self._resolved(file, after)
+            moved = file.old is not None and file.new not in (None, file.old)
+            old = Content(b"", False)
+            if file.old is not None:
+                found = self._get(file.old, before if moved else after)
+                if found is None:
+                    raise self._missing(file.old, file.line)
+                old = found
+            if file.new not in (None, file.old) and self._exists(file.new or "", after):
+                fix = "change the existing file instead, or choose another name."
+                cause = f"it creates {file.new}, which exists{self._history(file.new)}"
+                raise Misfit(file.line, cause, fix)
+            path = file.old or file.new or ""
+            data = apply_hunks(old.data, file.hunks, path + self._history(path))
+            if file.new is not None:
+                executable = old.executable if file.executable is None else file.executable
+                after[file.new] = Content(data, executable)
+            elif data:
+                raise Misfit(file.line, f"it deletes {path}, which holds more than the patch shows")
+            else:
+                after[path] = None
+        return after
+
+    def _history(self, path: str | None) -> str:
+        earlier = self.touched_by.get(path or "")
+        return f" (after {earlier[-1]})" if earlier else ""
+
+    def _resolved(self, file: FileDiff, staged: Changes) -> FileDiff:
+        """Settle what a `diff -u` header leaves open: which file, and whether it is new."""
+        present = [path for path in file.candidates if self._exists(path, staged)]
+        if len(present) > 1:
+            cause = f"it could change either {present[0]} or {present[1]}"
+            raise Misfit(file.line, cause, "name one file on both the `---` and `+++` lines.")
+        path = present[0] if present else file.candidates[0]
+        from_nothing = all(not h.side("-") and h.old_start == 0 for h in file.hunks)
+        created = file.old is None or (from_nothing and not present)
+        top, slash, _ = path.partition("/")
+        if created and file.bare and slash and not self._has_folder(top, staged):
+            cause = f"it creates {path}, where {top}/ may be a new folder or the tree itself"
+            raise Misfit(file.line, cause, "write the name as b/PATH, from the top of the tree.")
+        return replace(file, old=None if created else path, new=file.new and path)
+
+    def _has_folder(self, folder: str, staged: Changes) -> bool:
+        layers = (staged, self.changes, self.base.files)
+        return any(path.startswith(f"{folder}/") for layer in layers for path in layer)
+
+    def _missing(self, path: str, line: int) -> Misfit:
+        cause = f"{path} is not in the tree{self._history(path)}"
+        name = _folded(path.rpartition("/")[2])
+        alike = [
+            other
+            for other in sorted({*self.base.files, *self.changes})
+            if _folded(other.rpartition("/")[2]) == name and self._exists(other, {})
+        ]
+        fix = (
+            "name files from the top of the source tree, check that the recipe selects this "
+            "one, and put the patch after any that creates it."
+        )
+        return Misfit(line, cause, f"did you mean {alike[0]}?" if len(alike) == 1 else fix)
+
+    @cached_property
+    def _spellings(self) -> frozenset[str]:
+        """Every file and folder of the base, as a Mac's file system compares them."""
+        folders = {path.rpartition("/")[0] for path in self.base.files}
+        every = {part for folder in folders for part in _lineage(folder)}
+        return frozenset(_folded("\0".join([*every, *self.base.files])).split("\0"))
+
+    def _check_room(self, staged: Changes, line: int) -> None:
+        """Refuse a new file that could not be written beside the others."""
+        for path, content in staged.items():
+            if content is None or self._exists(path, {}):
+                continue
+            key = _folded(path)
+            rivals = [folder for folder in _lineage(path)[:-1] if self._exists(folder, staged)]
+            if key in self._spellings or key in self._created:
+                rivals += [
+                    other
+                    for other in sorted({*self.base.files, *self.changes, *staged})
+                    if other != path
+                    and f"{_folded(other)}/".startswith(f"{key}/")
+                    and self._exists(other, staged)
+                ]
+            if rivals:
+                raise Misfit(
+                    line,
+                    f"it creates {path}, which cannot exist beside {rivals[0]}",
+                    "choose a name that no file or folder has, in either upper or lower case.",
+                )
+            self._created.update(_lineage(key))
+
+    def _refusal(
+        self, patch: Patch, commits: Sequence[Sequence[FileDiff]], misfit: Misfit
+    ) -> KilnError:
+        undone: Changes = {}
+        try:
+            for files in reversed(commits):
+                undone |= self._commit([_reversed(file) for file in reversed(files)], undone)
+        except Misfit:
+            return misfit.error(patch.file)
+        # That a file is absent proves little: its name may be misspelt.
+        if all(f.new is None and f.old not in self.changes for files in commits for f in files):
+            return KilnError(
+                f"{patch.file}:{misfit.line}",
+                f"{misfit.cause}; the patch may be already applied",
+                misfit.fix,
+            )
+        earlier = sorted({self.touched_by[path][-1] for path in undone if path in self.touched_by})
+        hint = f" (see {', '.join(earlier)})" if earlier else ""
+        return AlreadyApplied(
+            patch.file,
+            f"the patch is already applied{hint}, or was made backwards",
+            "remove it from the series; if it is backwards, make it again as `diff -u OLD NEW`.",
+        )
+
+
+def _reversed(file: FileDiff) -> FileDiff:
+    hunks = tuple(hunk.reversed() for hunk in file.hunks)
+    if file.copied:
+        return FileDiff(file.line, file.new, file.new, hunks)
+    return replace(file, old=file.new, new=file.old, hunks=hunks)
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).lower()
+
+
+def _lineage(path: str) -> list[str]:
+    """a/b/c gives a, a/b and a/b/c."""
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]

@@ -1,0 +1,37 @@
+"""The places where one package's patches, patched tree and editing checkout live."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.patching.series import Patch, read_series
+from torchkiln.patching.tree import DEFAULT_PACKAGE
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    root: Path
+    patch_folders: tuple[Path, ...]  # Lowest priority first.
+
+    @property
+    def own_folder(self) -> Path:
+        """The only folder of patches that is ever written to."""
+        return self.patch_folders[-1]
+
+    @property
+    def tree(self) -> Path:
+        return self.root / "build/src" / self.name
+
+    @property
+    def checkout(self) -> Path:
+        return self.root / "edit" / self.name
+
+    def series(self) -> tuple[Patch, ...]:
+        return read_series(self.patch_folders)
+
+    def command(self, words: str) -> str:
+        """A command as the user would type it, for messages."""
+        package = "" if self.name == DEFAULT_PACKAGE else f" {self.name}"
+        return f"`./scons patch {words}{package}`"

@@ -1,0 +1,164 @@
+"""Keep the patched tree on disk equal to the patched source, without losing anyone's edits.
+
+`<folder>.state` lists the digests that we have written. It takes each new digest before the file
+does and drops the old one afterwards, so that at any moment a file that matches neither is
+someone else's work.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import PARTIAL, remove, walk, write_file
+from torchkiln.patching.litter import is_litter
+from torchkiln.patching.overlay import PatchedSource
+
+DigestOf = Callable[[str], str | None]
+DEFAULT_PACKAGE = "pytorch"
+_LISTED_FILES = 20
+
+
+@dataclass(frozen=True)
+class TreeState:
+    written: Mapping[str, str]  # As of the last sync that finished.
+    executables: frozenset[str] = frozenset()
+    # What unfinished syncs may have left in each file that they set out to change.
+    pending: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def owns(self, path: str, digest: str | None) -> bool:
+        return digest is not None and (
+            digest == self.written.get(path) or digest in self.pending.get(path, ())
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """How a folder differs from the patched source."""
+
+    state: TreeState | None
+    outdated: list[str]  # Ours, with bytes that are no longer wanted.
+    surplus: list[str]  # Ours, and no longer wanted at all.
+    missing: list[str]
+    edited: list[str]  # Changed or added by hand.
+
+
+def _state_file(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.state")
+
+
+def load_state(folder: Path) -> TreeState | None:
+    try:
+        written, executables, pending = json.loads(_state_file(folder).read_bytes())
+        return TreeState(dict(written), frozenset(executables), dict(pending))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _save(folder: Path, state: TreeState) -> None:
+    fields = [dict(state.written), sorted(state.executables), state.pending]
+    write_file(_state_file(folder), json.dumps(fields).encode())
+
+
+def survey(source: PatchedSource, folder: Path, digest_of: DigestOf) -> Survey:
+    state = load_state(folder)
+    # With the state lost, only bytes that the store can give back are safe to replace.
+    known = state or TreeState(source.pristine.files)
+    wanted, prefix = source.files, f"{folder}/"
+    present = walk(folder)
+    outdated: list[str] = []
+    surplus: list[str] = []
+    edited: list[str] = []
+    for path in present:
+        if path.endswith(PARTIAL):
+            surplus.append(path)
+        elif path in wanted or path in known.written or path in known.pending:
+            try:
+                digest = digest_of(prefix + path)
+            except IsADirectoryError:  # A link to a folder.
+                digest = None
+            if digest is not None and digest == wanted.get(path):
+                continue
+            if known.owns(path, digest):
+                (outdated if path in wanted else surplus).append(path)
+            else:
+                edited.append(path)
+        elif not is_litter(path):
+            edited.append(path)
+    return Survey(state, outdated, surplus, sorted(wanted.keys() - present), edited)
+
+
+def sync_tree(source: PatchedSource, folder: Path, digest_of: DigestOf) -> None:
+    """Make `folder` hold exactly the patched files, writing only those that differ."""
+    try:
+        found = survey(source, folder, digest_of)
+        if found.edited:
+            raise _hand_edits(folder, found.edited)
+        _update(source, folder, found)
+    except OSError as error:
+        raise KilnError(
+            error.filename or folder,
+            f"cannot update the patched tree: {error.strerror or error}",
+            "free some space or correct the permissions, and build again.",
+        ) from None
+
+
+def _update(source: PatchedSource, folder: Path, found: Survey) -> None:
+    state = found.state or TreeState(source.pristine.files, source.pristine.executables)
+    writes = found.outdated + found.missing
+    # Asking for the mode of every file would double the cost of a null build's sync.
+    executables = state.executables | source.executables
+    if writes or found.surplus or executables != state.executables:
+        pending = dict(state.pending)
+        for path in found.surplus:
+            pending.setdefault(path, [])
+        for path in writes:
+            pending[path] = sorted({*pending.get(path, ()), source.files[path]})
+        state = TreeState(state.written, executables, pending)
+        _save(folder, state)
+    for path in found.surplus:
+        os.unlink(folder / path)
+        prune(folder, path)
+    for path in writes:
+        if (folder / path).is_dir():  # The survey found nothing in it but litter.
+            remove(folder / path)
+        write_file(folder / path, source.read(path), executable=path in source.executables)
+    for path in executables & source.files.keys():
+        mode = 0o755 if path in source.executables else 0o644
+        if (os.stat(f"{folder}/{path}").st_mode ^ mode) & 0o100:
+            os.chmod(folder / path, mode)
+    final = TreeState(source.files, source.executables)
+    if found.state is None or state != final:
+        folder.mkdir(parents=True, exist_ok=True)
+        _save(folder, final)
+
+
+def prune(folder: Path, path: str) -> None:
+    """Remove the folders that `path` leaves empty, which Python would import as packages."""
+    with suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            remove(folder / parent / "__pycache__")
+            os.rmdir(folder / parent)
+
+
+def listing(paths: Sequence[str]) -> str:
+    """Paths for a message, one to a line."""
+    lines = [os.fsencode(path).decode(errors="replace") for path in paths[:_LISTED_FILES]]
+    if len(paths) > _LISTED_FILES:
+        lines.append(f"and {len(paths) - _LISTED_FILES} more")
+    return "".join(f"\n    {line}" for line in lines)
+
+
+def _hand_edits(folder: Path, paths: list[str]) -> KilnError:
+    package = "" if folder.name == DEFAULT_PACKAGE else f" {folder.name}"
+    return KilnError(
+        folder,
+        f"these files were edited or added by hand, and no patch holds the edits:{listing(paths)}",
+        f"keep the edits with `./scons patch new NAME{package}`, "
+        f"or drop them with `./scons patch discard{package}`.",
+    )
