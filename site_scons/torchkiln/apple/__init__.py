@@ -1,0 +1,1 @@
+"""Apple's formats: Mach-O headers, framework bundles, privacy manifests and signatures."""

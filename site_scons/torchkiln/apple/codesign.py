@@ -1,0 +1,139 @@
+"""Signing a framework, and checking that it is still what was signed."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.apple.bundle import Bundle, open_bundle
+from torchkiln.apple.macho import Slice, join_slices, read_slices
+from torchkiln.apple.resources import check_resources, seal_resources
+from torchkiln.apple.signature import INFO_SLOT, RESOURCES_SLOT, broken, sign_slice, verify_slice
+from torchkiln.errors import KilnError
+from torchkiln.files import remove, write_file
+
+AD_HOC = "-"
+PASSWORD_FILE_VARIABLE = "TORCHKILN_P12_PASSWORD_FILE"
+
+
+@dataclass(frozen=True)
+class Seal:
+    """What a verified signature covers."""
+
+    identifier: str
+    # The first slice's. It is the hash of all the other hashes, so it names the whole bundle.
+    cdhash: str
+    ad_hoc: bool
+    # Each sealed file's path, with its SHA-256.
+    files: tuple[tuple[str, str], ...]
+
+    def to_json(self) -> str:
+        return json.dumps({**vars(self), "files": dict(self.files)}, indent=2) + "\n"
+
+
+def _on_mac() -> bool:
+    return sys.platform == "darwin"
+
+
+def _run(command: list[str], folder: Path, fix: str) -> None:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError as error:
+        raise KilnError(folder, f"cannot run {command[0]}: {error.strerror}", fix) from None
+    if done.returncode:
+        said = (done.stderr + done.stdout).decode(errors="replace").strip()
+        raise KilnError(folder, f"`{shlex.join(command)}` failed:\n{said}", fix)
+
+
+def _sign_with_codesign(bundle: Bundle, identity: str) -> None:
+    # Notarisation, which only Mac software goes through, needs a trusted time and the runtime.
+    notarisable = identity != AD_HOC and not bundle.flat
+    options = ["--timestamp", "--options", "runtime"] if notarisable else ["--timestamp=none"]
+    command = ["codesign", "--force", "--sign", identity, "--identifier", bundle.identifier]
+    fix = "choose an identity that `security find-identity -v -p codesigning` lists."
+    _run([*command, *options, str(bundle.folder.absolute())], bundle.folder, fix)
+
+
+def _sign_with_rcodesign(bundle: Bundle, identity: str) -> None:
+    if not shutil.which("rcodesign"):
+        raise KilnError(
+            bundle.folder,
+            f"signing as '{identity}' needs a Mac or rcodesign",
+            "install rcodesign (`cargo install apple-codesign`), or leave the identity out.",
+        )
+    key = Path(identity).expanduser().absolute()
+    if not key.is_file():
+        cause = "there is no such file, and only a Mac has a keychain to look a name up in"
+        raise KilnError(identity, cause, "give the path of a .p12 or .pem file as the identity.")
+    if key.suffix.lower() == ".pem":
+        options = ["--pem-file", str(key)]
+    elif password := os.environ.get(PASSWORD_FILE_VARIABLE):
+        options = ["--p12-file", str(key), "--p12-password-file", password]
+    else:
+        fix = f"put the password in a file, and set {PASSWORD_FILE_VARIABLE} to that file's path."
+        raise KilnError(identity, "its password is not known", fix)
+    options += ["--timestamp-url", "none"] if bundle.flat else ["--code-signature-flags", "runtime"]
+    fix = "check the certificate, its key and the password."
+    _run(["rcodesign", "sign", *options, str(bundle.folder.absolute())], bundle.folder, fix)
+
+
+def _sign_ad_hoc(bundle: Bundle) -> None:
+    seal = seal_resources(bundle)
+    files = {INFO_SLOT: bundle.info_path.read_bytes(), RESOURCES_SLOT: seal}
+    signed = [sign_slice(image, bundle.identifier, files) for image in read_slices(bundle.binary)]
+    remove(bundle.seal_path.parent)
+    write_file(bundle.seal_path, seal)
+    bundle.seal_path.parent.chmod(0o755)
+    write_file(bundle.binary, join_slices(signed), executable=True)
+
+
+def sign_framework(folder: Path, identity: str = AD_HOC) -> None:
+    """Sign in place, replacing any earlier signature."""
+    bundle = open_bundle(folder)
+    if not bundle.identifier:
+        raise KilnError(bundle.info_path, "it has no CFBundleIdentifier", "add one.")
+    if _on_mac():
+        _sign_with_codesign(bundle, identity)
+    elif identity == AD_HOC:
+        _sign_ad_hoc(bundle)
+    else:
+        _sign_with_rcodesign(bundle, identity)
+
+
+def read_seal(bundle: Bundle, slices: Sequence[Slice] = ()) -> Seal:
+    """Check every hash of a bundle's signature, with no outside tool.
+
+    `slices` are the binary's, if the caller has read them already.
+    """
+    if not bundle.seal_path.is_file():
+        raise KilnError(bundle.folder, "the bundle is not signed", "sign it.")
+    files = {
+        INFO_SLOT: bundle.info_path.read_bytes(),
+        RESOURCES_SLOT: bundle.seal_path.read_bytes(),
+    }
+    first, *others = (verify_slice(image, files) for image in slices or read_slices(bundle.binary))
+    if any(other.identifier != first.identifier for other in others):
+        raise broken(bundle.binary, "its slices are signed under different identifiers")
+    return Seal(
+        first.identifier, first.cdhash, first.ad_hoc, tuple(check_resources(bundle).items())
+    )
+
+
+def verify_framework(folder: Path) -> Seal:
+    """Return the framework's seal, or say what changed since it was signed."""
+    bundle = open_bundle(folder)
+    seal = read_seal(bundle)
+    if seal.identifier != bundle.identifier:
+        cause = f"it is signed as '{seal.identifier}', but its bundle id is '{bundle.identifier}'"
+        raise broken(folder, cause)
+    if _on_mac():
+        command = ["codesign", "--verify", "--strict", str(folder.absolute())]
+        _run(command, folder, "sign it again.")
+    return seal
