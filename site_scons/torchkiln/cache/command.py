@@ -1,0 +1,94 @@
+"""`./scons cache stats|prune|clear|import`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torchkiln.cache import limit, statistics
+from torchkiln.cache.archive import import_entries
+from torchkiln.cache.cache import is_url, open_cache
+from torchkiln.cache.folder import Folder, Freed
+from torchkiln.cache.statistics import Event
+from torchkiln.errors import KilnError
+
+if TYPE_CHECKING:
+    from torchkiln.declare.project import Project
+
+
+def main(argv: list[str], project: Project) -> int:
+    # Builds take `cache=DIR`, so that spelling is what people will type here too.
+    options = _parser().parse_args([f"--{a}" if a.startswith("cache=") else a for a in argv])
+    if options.cache and (options.cache == "off" or is_url(options.cache)):
+        raise KilnError(
+            "--cache",
+            "these commands work on a folder, not on a server or 'off'",
+            "name a folder, or leave --cache out for the default one.",
+        )
+    cache = open_cache(options.cache, warn=lambda text: print(text, file=sys.stderr))
+    folder = cache.folder
+    assert folder is not None
+    try:
+        if options.action == "stats":
+            _print_statistics(folder, cache.cap)
+        elif options.action == "prune":
+            cap = cache.cap if options.to is None else limit.parse_size(options.to, "--to")
+            _print_freed(folder, folder.prune(cap))
+        elif options.action == "clear":
+            _print_freed(folder, folder.clear())
+            (folder.root / statistics.FILE).unlink(missing_ok=True)
+        else:
+            for archive in options.archives:
+                added = import_entries(cache, archive)
+                print(
+                    f"Imported {archive} into {folder.root} (entries: {added.entries}, "
+                    f"notes: {added.notes}, {limit.format_size(added.size)})"
+                )
+    except OSError as fault:
+        raise KilnError(
+            fault.filename or folder.root,
+            f"cannot use the cache: {fault.strerror}",
+            "repair the folder, or choose another with --cache DIR.",
+        ) from None
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="./scons cache", description="Tend the build cache.")
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("stats", help="show the cache's size, hits and misses")
+    prune = actions.add_parser("prune", help="remove the least recently used files")
+    prune.add_argument("--to", metavar="SIZE", help=f"such as 2G (default: {limit.VARIABLE})")
+    actions.add_parser("clear", help="remove every entry and the statistics")
+    load = actions.add_parser("import", help="verify and add archives made by cache-export")
+    load.add_argument("archives", metavar="ARCHIVE", nargs="+", type=Path)
+    where = "the cache's folder (default: in your user cache folder)"
+    parser.add_argument("--cache", metavar="DIR", help=where)
+    for action in actions.choices.values():
+        action.add_argument("--cache", metavar="DIR", default=argparse.SUPPRESS, help=where)
+    return parser
+
+
+def _print_statistics(folder: Folder, cap: int) -> None:
+    contents = folder.contents()
+    shelves = [item.shelf for item in contents if not item.partial]
+    size = sum(item.size for item in contents)
+    counts = statistics.read(folder.root)
+    rows: list[tuple[str, object]] = [
+        ("Folder", folder.root),
+        ("Size", f"{limit.format_size(size)} of {limit.format_size(cap)}"),
+        ("Entries", shelves.count("entries")),
+        ("Large files", shelves.count("blobs")),
+        ("Notes", shelves.count("notes")),
+        *((event.value, counts[event]) for event in Event),
+    ]
+    if lookups := counts[Event.HIT] + counts[Event.MISS]:
+        rows.append(("Hit rate", f"{counts[Event.HIT] / lookups:.1%}"))
+    for label, value in rows:
+        print(f"{label:<20}{value}")
+
+
+def _print_freed(folder: Folder, freed: Freed) -> None:
+    print(f"Freed {limit.format_size(freed.size)} in {folder.root} (files: {freed.files})")
