@@ -1,0 +1,1 @@
+"""Checks that predict what an upload or dyld would refuse, without an Apple machine."""

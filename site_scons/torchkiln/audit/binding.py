@@ -1,0 +1,104 @@
+"""Rules about symbols: that each import will be found, and that Apple allows it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from torchkiln.apple.macho import LC, TWO_LEVEL, FileType, Slice, format_version
+from torchkiln.audit.dyld import PYTHON, Link, Loader
+from torchkiln.audit.rules import Finding, Rule, some
+from torchkiln.audit.subject import IOS, platform_of
+from torchkiln.audit.symbols import Import, Symbols
+from torchkiln.audit.system import (
+    FORTRAN_BLAS,
+    NEW_PROCESS,
+    arrival_of,
+    is_system_path,
+    library_stem,
+)
+
+Reviewed = Mapping[str, frozenset[str]]
+
+
+def _check_shipped(
+    image: Slice, library: Slice, names: set[str], loader: Loader, symbols: Mapping[Slice, Symbols]
+) -> Iterator[Finding]:
+    for each in loader.reachable(library, LC.REEXPORT_DYLIB):
+        outside = (to.kind == LC.REEXPORT_DYLIB and not to.image for to in loader.links[each])
+        if each not in symbols or any(outside):
+            return  # Its exports cannot be known.
+        names = names - symbols[each].exports
+    if names:
+        name = loader.owners[library].path.name
+        yield Rule.MISSING_SYMBOL.at(image.where, f"{name} does not export {some(names)}")
+
+
+def _check_system(
+    image: Slice, link: Link, names: set[str], reviewed: Reviewed | None
+) -> Iterator[Finding]:
+    stem, build = library_stem(link.name), image.build_version
+    if reviewed is not None and (unlisted := names - reviewed.get(stem, frozenset())):
+        yield Rule.UNREVIEWED_SYMBOL.at(image.where, f"{stem}.symbols lacks {some(unlisted)}")
+    if build is None or build.platform not in (*IOS, "macosx"):
+        return
+    late = defaultdict(list)
+    for name in names:
+        if arrival := arrival_of(name):
+            since = arrival.ios if build.platform in IOS else arrival.macos
+            if since is None or since > build.minimum:
+                late[since].append(name)
+    for since, group in late.items():
+        when = f"before {format_version(since)}" if since else "in any version"
+        problem = (
+            f"it runs on {format_version(build.minimum)}, but {stem} lacks {some(group)} {when}"
+        )
+        yield Rule.UNAVAILABLE_SYMBOL.at(image.where, problem)
+
+
+def _check_unbound(
+    image: Slice, names: set[str], symbols: Mapping[Slice, Symbols]
+) -> Iterator[Finding]:
+    if platform_of(image) not in IOS:
+        if not image.flags & TWO_LEVEL:
+            return  # Even its system imports name no library, so nothing can be told.
+        # On macOS the interpreter's executable supplies Python's own symbols.
+        names = {name for name in names if not name.startswith(("_Py", "__Py"))}
+        names = names.difference(*(each.exports for each in symbols.values()))
+    if names:
+        yield Rule.DYNAMIC_LOOKUP.at(image.where, f"it names no library for {some(names)}")
+
+
+def _check_forbidden(image: Slice, own: Symbols, loader: Loader) -> Iterator[Finding]:
+    imported = {each.name for each in own.imports}
+    for verb, names in (("imports", imported), ("exports", own.exports)):
+        if blas := [name for name in names if FORTRAN_BLAS.fullmatch(name)]:
+            yield Rule.FORTRAN_BLAS.at(image.where, f"it {verb} {some(blas)}")
+    # CPython keeps these calls behind its own checks, and an app's executable is not a library.
+    exempt = image.file_type == FileType.EXECUTE or PYTHON in loader.owners[image].path.parts
+    if not exempt and (calls := [name for name in imported if NEW_PROCESS.fullmatch(name)]):
+        yield Rule.NEW_PROCESS.at(image.where, f"it imports {some(calls)}")
+
+
+def check_binding(
+    image: Slice, loader: Loader, symbols: Mapping[Slice, Symbols], reviewed: Reviewed | None
+) -> Iterator[Finding]:
+    links = loader.links[image]
+
+    def link_of(each: Import) -> Link | None:
+        bound = image.flags & TWO_LEVEL and 1 <= each.ordinal <= min(len(links), 253)
+        return links[each.ordinal - 1] if bound else None
+
+    wanted: dict[Link | None, set[str]] = defaultdict(set)
+    for each in symbols[image].imports:
+        if not each.weak:
+            wanted[link_of(each)].add(each.name)
+    for link, names in wanted.items():
+        if link is None:
+            yield from _check_unbound(image, names, symbols)
+        elif link.image:
+            yield from _check_shipped(image, link.image, names, loader, symbols)
+        elif is_system_path(link.name):
+            yield from _check_system(image, link, names, reviewed)
+    if platform_of(image) in IOS:
+        yield from _check_forbidden(image, symbols[image], loader)

@@ -1,0 +1,82 @@
+"""Rules about one image's header and load commands."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from torchkiln.apple.macho import LC, FileType, Slice, format_version
+from torchkiln.audit.rules import Finding, Rule, some
+from torchkiln.audit.subject import IOS, Binary, Target, platform_of
+from torchkiln.audit.system import is_system_path, sdk_exists
+
+MAX_TEXT_SIZE = 500_000_000
+
+
+def check_dylib(image: Slice) -> Iterator[Finding]:
+    """For a binary that is, or will be, a framework's."""
+    if image.file_type != FileType.DYLIB:
+        kinds = {kind.value: f"MH_{kind.name}" for kind in FileType}
+        kind = kinds.get(image.file_type, f"of file type {image.file_type}")
+        yield Rule.NOT_DYLIB.at(image.where, f"it is {kind}, not MH_DYLIB")
+    elif not image.install_name:
+        yield Rule.NOT_DYLIB.at(image.where, "it has no install name")
+
+
+def _check_commands(image: Slice) -> Iterator[Finding]:
+    for noun, paths in (("rpath", image.rpaths), ("dependency", image.dependencies)):
+        if twice := [path for path, count in Counter(paths).items() if count > 1]:
+            yield Rule.DUPLICATE_COMMAND.at(image.where, f"it repeats the {noun} {some(twice)}")
+    for rpath in image.rpaths:
+        if not rpath.startswith("@") and not is_system_path(rpath):
+            yield Rule.BUILD_PATH.at(image.where, f"its rpath {rpath} is outside the bundle")
+    if not image.first(LC.UUID):
+        yield Rule.UUID.at(image.where, "it has no LC_UUID")
+    text = image.segment("__TEXT")
+    if platform_of(image) in IOS and text and text.size >= MAX_TEXT_SIZE:
+        yield Rule.TEXT_SIZE.at(
+            image.where, f"__TEXT is {text.size:,} bytes, and 500 MB is the limit"
+        )
+    if platform_of(image) == "iphoneos":
+        encryption = image.first(LC.ENCRYPTION_INFO_64)
+        if not encryption:
+            yield Rule.ENCRYPTION_INFO.at(image.where, "it has no LC_ENCRYPTION_INFO_64")
+        elif encryption.words(3)[2]:
+            yield Rule.ENCRYPTION_INFO.at(image.where, "its cryptid is not 0")
+
+
+def _check_build_version(image: Slice, target: Target | None) -> Iterator[Finding]:
+    build = image.build_version
+    if build is None:
+        yield Rule.PLATFORM.at(image.where, "it names no platform")
+        return
+    if build.platform in (*IOS, "macosx") and not sdk_exists(build.platform, build.sdk):
+        yield Rule.SDK_VERSION.at(image.where, f"there is no SDK {format_version(build.sdk)}")
+    if build.platform == "iphoneos" and not image.arch.startswith("arm64"):
+        yield Rule.PLATFORM.at(image.where, f"no device runs its {image.arch} slice")
+    if target is None:
+        return
+    if build.platform != target.platform:
+        problem = f"it is built for {build.platform}, but {target.source} is for {target.platform}"
+        yield Rule.PLATFORM.at(image.where, problem)
+    elif target.minimum and build.minimum > max(target.minimum, _first_release(image)):
+        needed, promised = format_version(build.minimum), format_version(target.minimum)
+        problem = f"it needs version {needed} of the system, but {target.source} allows {promised}"
+        yield Rule.MINIMUM_OS.at(image.where, problem)
+
+
+def _first_release(image: Slice) -> tuple[int, int, int]:
+    """Linkers raise the minimum of Apple-silicon code to the first system that ran it."""
+    firsts = {"macosx": (11, 0, 0), "iphonesimulator": (14, 0, 0)}
+    return firsts.get(platform_of(image) or "", (0, 0, 0)) if image.arch == "arm64" else (0, 0, 0)
+
+
+def check_headers(binary: Binary, target: Target | None) -> Iterator[Finding]:
+    if binary.fault:
+        yield Rule.MALFORMED.from_error(binary.fault)
+        return
+    if target and (absent := target.archs - {image.arch for image in binary.slices}):
+        yield Rule.PLATFORM.at(binary.path, f"it lacks {some(absent)}, which {target.source} has")
+    for image in binary.slices:
+        yield from _check_commands(image)
+        yield from _check_build_version(image, target)

@@ -1,0 +1,75 @@
+"""A program that reads symbols with LIEF: a JSON list of paths in, a JSON line per path out.
+
+It runs apart from the audit because LIEF is native code that a damaged file can crash or stall.
+"""
+
+from __future__ import annotations
+
+import json
+import resource
+import signal
+import sys
+from typing import Any
+
+SECONDS_PER_FILE = 120
+MEMORY_LIMIT = 4 << 30
+
+WRITABLE_SECTIONS = ("__data", "__bss", "__common")
+_DEBUGGING, _PRIVATE_EXTERNAL, _EXTERNAL = 0xE0, 0x10, 0x01
+_WEAK_REFERENCE, _WEAK_DEFINITION = 0x40, 0x80
+
+
+def _text(name: str | bytes) -> str:
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def _describe(image: Any) -> dict[str, object]:
+    trie = image.dyld_exports_trie or image.dyld_info
+    exported = [each.symbol for each in trie.exports] if trie else image.exported_symbols
+    writable = {
+        number
+        for number, section in enumerate(image.sections, 1)
+        if section.name in WRITABLE_SECTIONS
+    }
+    variables = [
+        symbol
+        for symbol in image.symbols
+        if symbol.numberof_sections in writable
+        and not symbol.raw_type & _DEBUGGING
+        and not symbol.description & _WEAK_DEFINITION
+    ]
+    return {
+        "exports": [_text(symbol.name) for symbol in exported if symbol],
+        "imports": [
+            (_text(each.name), each.library_ordinal, bool(each.description & _WEAK_REFERENCE))
+            for each in image.imported_symbols
+            # LIEF takes the debugger's entry for a global variable for an import.
+            if not each.raw_type & _DEBUGGING
+        ],
+        "variables": [
+            _text(each.name)
+            for each in variables
+            if each.raw_type & (_EXTERNAL | _PRIVATE_EXTERNAL)
+        ],
+    }
+
+
+def main() -> None:
+    import lief
+
+    lief.logging.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[0] < 0:
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT, MEMORY_LIMIT))
+    config = lief.MachO.ParserConfig()
+    # The symbol table says which library each import is bound to, at a fraction of the cost.
+    config.parse_dyld_bindings = config.parse_dyld_rebases = False
+    print("ready", flush=True)
+    for path in json.load(sys.stdin):
+        signal.alarm(SECONDS_PER_FILE)
+        fat = lief.MachO.parse(path, config)
+        print(json.dumps([_describe(image) for image in fat] if fat else None), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Every rule of the audit, with Apple's error code and the fix. docs/audit.md lists the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+
+from torchkiln.errors import KilnError
+
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    file: str
+    rule: str
+    problem: str
+    fix: str
+    code: str | None = None
+
+    def __str__(self) -> str:
+        label = f"{self.rule}, {self.code}" if self.code else self.rule
+        return f"{self.file}: {self.problem} [{label}]\n  Fix: {self.fix}"
+
+
+class Rule(Enum):
+    MALFORMED = None, "build or download the file again."
+
+    LOOSE_BINARY = "ITMS-90171", "make it a framework, as `./scons embed` does, or remove it."
+    FRAMEWORKS_FOLDER = "ITMS-90432", "keep only frameworks in Frameworks/."
+    NESTED_FRAMEWORKS = "ITMS-90206", "move them to the app's own Frameworks/."
+    MARKER = None, "embed the package again, so that marker, framework and .origin agree."
+
+    NOT_DYLIB = "ITMS-90124", "link it with -dynamiclib, or let `./scons embed` convert it."
+    INSTALL_NAME = None, "link it with -install_name @rpath/NAME.framework/NAME."
+    ENCRYPTION_INFO = "ITMS-90125", "link it with Apple's ld or ld64.lld, without -no_encryption."
+    SDK_VERSION = "ITMS-90512", "give the linker's -platform_version an SDK that Apple released."
+    PLATFORM = None, "use the build for this platform and architecture."
+    MINIMUM_OS = "ITMS-90208", "make the deployment targets agree."
+    DUPLICATE_COMMAND = None, "pass each -rpath and each library to the linker once."
+    UUID = None, "link it without -no_uuid."
+    TEXT_SIZE = "ITMS-90122", "split the library, or leave features out."
+    DSYM = None, "run dsymutil on this very binary."
+
+    PLIST_KEY = "ITMS-90360", "correct Info.plist, as `./scons embed` does for extension modules."
+    NO_BUNDLE_VERSION = "ITMS-90056", "add CFBundleVersion to Info.plist."
+    NO_SHORT_VERSION = "ITMS-90057", "add CFBundleShortVersionString to Info.plist."
+    BUNDLE_VERSION = "ITMS-90058", "write CFBundleVersion as one to three integers."
+    SHORT_VERSION = "ITMS-90060", "write CFBundleShortVersionString as one to three integers."
+    BUNDLE_ID = "ITMS-90049", "use only letters, digits, '.' and '-' in CFBundleIdentifier."
+    DUPLICATE_BUNDLE_ID = "ITMS-90685", "give each framework its own CFBundleIdentifier."
+    PRIVACY_MANIFEST = "ITMS-91053", "declare a reason in the framework's PrivacyInfo.xcprivacy."
+    SIGNATURE = None, "finish every change first, then sign."
+    SIGNING_IDENTIFIER = "ITMS-90334", "remove the signature, and sign under the bundle id."
+
+    MISSING_DEPENDENCY = None, "ship the library where this name leads, or correct the name."
+    BUILD_PATH = None, "ship the library, and reach it through @rpath or @loader_path."
+    MISSING_SYMBOL = None, "build both binaries from the same sources, and export the symbol."
+    DYNAMIC_LOOKUP = None, "link to the library that has it, without -undefined dynamic_lookup."
+    UNAVAILABLE_SYMBOL = None, "raise the deployment target, or do without the symbol."
+    UNREVIEWED_SYMBOL = None, "confirm that the oldest target has it, then add it to the list."
+    FORTRAN_BLAS = "ITMS-90338", "call cblas_* instead, and hide any BLAS that is linked in."
+    NEW_PROCESS = None, "compile the call out: an iOS app cannot start a process."
+    DUPLICATE_STATE = None, "link the library into one image, and import it in the others."
+    FORCE_LOAD = None, "merge the objects with `ld -r`, or name -force_load in a podspec beside it."
+
+    WHEEL_TAG = None, "build the wheel again with tags that match its binaries."
+    WHEEL_RECORD = None, "build or download the wheel again."
+    XCFRAMEWORK = None, "make the xcframework again, with one entry per platform and variant."
+
+    def __init__(self, code: str | None, fix: str) -> None:
+        self.code = code
+        self.fix = fix
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    def at(self, file: object, problem: str) -> Finding:
+        return Finding(str(file), self.label, problem, self.fix, self.code)
+
+    def from_error(self, error: KilnError) -> Finding:
+        return Finding(error.where, self.label, error.cause, error.fix, self.code)
+
+
+def some(names: Iterable[str]) -> str:
+    """Name the first few, and count the rest."""
+    ordered = sorted(set(names))
+    rest = len(ordered) - _NAMES_SHOWN
+    return ", ".join(ordered[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

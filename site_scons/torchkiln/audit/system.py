@@ -1,0 +1,104 @@
+"""What Apple's systems offer: SDK versions, libraries, and symbols that came late or never.
+
+Without an SDK there is no full list of public symbols, so these tables name the known exceptions.
+"""
+
+from __future__ import annotations
+
+import datetime
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.apple.macho import Version
+from torchkiln.errors import KilnError
+
+# The last minor version of each major SDK. After these, Apple numbers by the coming year.
+_IOS_SDKS = {9: 3, 10: 3, 11: 4, 12: 4, 13: 7, 14: 5, 15: 5, 16: 4, 17: 5, 18: 5}
+_MAC_SDKS = {10: 16, 11: 3, 12: 3, 13: 3, 14: 5, 15: 5}
+_FIRST_YEAR_SDK = 26
+
+_SYSTEM_FOLDERS = ("/usr/lib/", "/System/Library/", "/System/iOSSupport/")
+_NEVER_SHIPPED = re.compile(r"/usr/lib/lib(g?omp|gfortran|openblas|python3|protobuf|torch|c10)")
+_NOT_ON_IOS = re.compile(
+    r"/System/Library/PrivateFrameworks/|/System/iOSSupport/|.*\.framework/Versions/(?!A/IOKit)"
+    r"|/System/Library/Frameworks/(AppKit|Cocoa|Carbon|ApplicationServices|OpenCL|OpenGL)\."
+    r"|/usr/lib/lib(ssl|crypto|curl|edit|ncurses|stdc\+\+)\."
+)
+
+_BLAS_ROUTINES = (
+    "axpy|copy|scal|swap|rot|rotg|rotm|rotmg|dot|dotc|dotu|nrm2|asum|cabs1|gemv|gbmv|hemv|hbmv|hpmv"
+    "|symv|sbmv|spmv|trmv|tbmv|tpmv|trsv|tbsv|tpsv|ger|geru|gerc|her|hpr|her2|hpr2|syr|spr|syr2"
+    "|spr2|gemm|symm|hemm|syrk|herk|syr2k|her2k|trmm|trsm"
+)
+# LAPACK, not BLAS, defines the complex forms of a few of these names.
+_LAPACK = "[cz](rot|symv|spmv|syr|spr)"
+FORTRAN_BLAS = re.compile(
+    rf"_(?!{_LAPACK}_)([sdcz]({_BLAS_ROUTINES})|i[sdcz]amax|(sc|dz)(nrm2|asum)|(cs|zd)(scal|rot)"
+    r"|s?dsdot|xerbla|lsame)_"
+)
+NEW_PROCESS = re.compile(r"_(v?fork|exec(l|le|lp|v|ve|vp|vP)|system)(\$.*)?")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """When the symbols that match a pattern appeared. None is never."""
+
+    pattern: str
+    ios: Version | None
+    macos: Version
+
+
+_ARRIVALS = (
+    Arrival(r"_dcabs1_", None, (10, 0, 0)),
+    Arrival(r"__ZNK?St3__14__fs10filesystem.*", (13, 0, 0), (10, 15, 0)),
+    Arrival(r"_p(read|write)v", (14, 0, 0), (11, 0, 0)),
+    Arrival(r"_mk(fifo|nod)at", (16, 0, 0), (13, 0, 0)),
+    Arrival(r"__ZNSt3__18to_charsEPcS0_[fde].*", (16, 3, 0), (13, 3, 0)),
+    Arrival(r"__ZNSt3__122__libcpp_verbose_abortEPKcz", (16, 3, 0), (13, 3, 0)),
+    Arrival(r".*\$NEWLAPACK.*", (16, 4, 0), (13, 3, 0)),
+    Arrival(r"__ZNK?St3__13pmr.*", (17, 0, 0), (14, 0, 0)),
+    Arrival(r"_os_sync_(wait_on|wake_by)_address.*", (17, 4, 0), (14, 4, 0)),
+    Arrival(r"___cxa_init_primary_exception", (18, 0, 0), (15, 0, 0)),
+    Arrival(r"__ZNSt13exception_ptr31__from_native_exception_pointerEPv", (18, 0, 0), (15, 0, 0)),
+    Arrival(r"_strchrnul", (18, 4, 0), (15, 4, 0)),
+    Arrival(r"__ZNSt3__113__hash_memoryEPKvm", (26, 0, 0), (26, 0, 0)),
+)
+_ANY_ARRIVAL = re.compile("|".join(f"(?P<a{i}>{a.pattern})" for i, a in enumerate(_ARRIVALS)))
+
+
+def arrival_of(symbol: str) -> Arrival | None:
+    found = _ANY_ARRIVAL.fullmatch(symbol)
+    return _ARRIVALS[int(found.lastgroup[1:])] if found and found.lastgroup else None
+
+
+def sdk_exists(platform: str, sdk: Version) -> bool:
+    major, minor, _ = sdk
+    if major >= _FIRST_YEAR_SDK:
+        return major <= max(_FIRST_YEAR_SDK, datetime.date.today().year - 1999) and minor < 10
+    return minor <= (_MAC_SDKS if platform == "macosx" else _IOS_SDKS).get(major, -1)
+
+
+def is_system_path(path: str) -> bool:
+    return f"{path}/".startswith(_SYSTEM_FOLDERS) and ".." not in path.split("/")
+
+
+def system_lacks(install_name: str, ios: bool) -> bool:
+    """Whether a library in a system folder is known to be absent, or closed to apps."""
+    return bool(_NEVER_SHIPPED.match(install_name) or (ios and _NOT_ON_IOS.match(install_name)))
+
+
+def library_stem(install_name: str) -> str:
+    """libSystem for /usr/lib/libSystem.B.dylib, and Accelerate for its framework."""
+    return install_name.rpartition("/")[2].partition(".")[0]
+
+
+def read_reviewed(folder: Path) -> dict[str, frozenset[str]]:
+    """Read each LIBRARY.symbols in `folder`: symbols, and # comments."""
+    lists = {}
+    for path in sorted(folder.glob("*.symbols")):
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        lists[path.stem] = frozenset(w for line in lines for w in line.partition("#")[0].split())
+    if not lists:
+        raise KilnError(folder, "it holds no .symbols file", "name the folder of reviewed lists.")
+    return lists

@@ -1,0 +1,86 @@
+"""An xcframework: its index, and each library against what the index says of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from torchkiln.apple.plists import read_plist
+from torchkiln.audit.archives import check_archive, is_static
+from torchkiln.audit.layout import Survey, binary_at, survey_frameworks
+from torchkiln.audit.rules import Rule
+from torchkiln.audit.subject import Subject, Target
+
+_PLATFORMS = {
+    ("ios", None): "iphoneos",
+    ("ios", "simulator"): "iphonesimulator",
+    ("ios", "maccatalyst"): "maccatalyst",
+    ("macos", None): "macosx",
+}
+_NAMES = ("LibraryIdentifier", "LibraryPath", "SupportedPlatform")
+
+
+def _entry_fault(entry: object) -> str | None:
+    if not isinstance(entry, dict):
+        return "an entry of AvailableLibraries is not a dictionary"
+    for key in _NAMES:
+        name = entry.get(key)
+        if not isinstance(name, str) or not name.isprintable() or {"", ".."} & set(name.split("/")):
+            return f"an entry's {key} is {name!r}"
+    archs = entry.get("SupportedArchitectures")
+    if not archs or not isinstance(archs, list) or not all(isinstance(a, str) for a in archs):
+        return f"an entry's SupportedArchitectures is {archs!r}"
+    if not isinstance(entry.get("SupportedPlatformVariant", ""), str):
+        return "an entry's SupportedPlatformVariant is not a string"
+    return None
+
+
+def _force_loaded(folder: Path) -> bool:
+    podspecs = [path.read_bytes() for path in folder.parent.glob("*.podspec*") if path.is_file()]
+    return any(b"-force_load" in text or b"-all_load" in text for text in podspecs)
+
+
+def _survey_library(folder: Path, entry: Mapping[str, str], target: Target) -> Survey:
+    home = folder / entry["LibraryIdentifier"]
+    library = home / entry["LibraryPath"]
+    code = library / library.stem if library.suffix == ".framework" else library
+    if not code.is_file():
+        yield Rule.XCFRAMEWORK.at(code, "Info.plist lists it, but it is not there")
+    elif is_static(code):
+        yield from check_archive(code, target, force_loaded=_force_loaded(folder))
+    elif code == library:
+        yield Subject([binary_at(code)], target=target)
+    else:
+        # Each framework comes in an xcframework of its own, so look for dependencies in those.
+        others = sorted(folder.parent.glob(f"*.xcframework/{home.name}/*.framework"))
+        dsyms = {library: home / str(entry.get("DebugSymbolsPath", "dSYMs"))}
+        for found in survey_frameworks([library], others):
+            if isinstance(found, Subject):
+                # Xcode signs a framework as it embeds it.
+                found = replace(found, target=target, must_be_signed=False, dsym_folders=dsyms)
+            yield found
+
+
+def survey_xcframework(folder: Path) -> Survey:
+    index = folder / "Info.plist"
+    info = read_plist(index)
+    for key, expected in (("CFBundlePackageType", "XFWK"), ("XCFrameworkFormatVersion", "1.0")):
+        if info.get(key) != expected:
+            yield Rule.XCFRAMEWORK.at(index, f"{key} is {info.get(key)!r}, not {expected!r}")
+    entries = info.get("AvailableLibraries")
+    if not entries or not isinstance(entries, list):
+        yield Rule.XCFRAMEWORK.at(index, "it lists no AvailableLibraries")
+        return
+    seen = set()
+    for entry in entries:
+        if fault := _entry_fault(entry):
+            yield Rule.XCFRAMEWORK.at(index, fault)
+            continue
+        kind = entry["SupportedPlatform"], entry.get("SupportedPlatformVariant")
+        if kind in seen:
+            yield Rule.XCFRAMEWORK.at(index, f"two entries are for {' '.join(filter(None, kind))}")
+        seen.add(kind)
+        if kind in _PLATFORMS:
+            archs = frozenset(entry["SupportedArchitectures"])
+            yield from _survey_library(folder, entry, Target("its entry", _PLATFORMS[kind], archs))

@@ -1,0 +1,100 @@
+"""Small apps, wheels and xcframeworks around real binaries, for the audit and deliver tests."""
+
+import base64
+import hashlib
+import plistlib
+import zipfile
+
+from apple.dylibs import PYTHON, calling, link, wrap
+from torchkiln.apple.codesign import sign_framework
+
+DEVICE = "cp313-cp313-ios_17_0_arm64_iphoneos"
+SUFFIX = ".cpython-313-iphoneos.so"
+PADDED = ("-headerpad", "0x400")
+
+
+def named(name):
+    return f"@rpath/{name}.framework/{name}"
+
+
+def defining(*functions):
+    return "".join(f"void {name}(void) {{}}" for name in functions)
+
+
+def extension(name="demo", links=None, **options):
+    """A module that calls Python, and each function that `links` names."""
+    links = {PYTHON: ["PyList_New"], **(links or {})}
+    source = calling(*(symbol for symbols in links.values() for symbol in symbols))
+    source += defining(f"PyInit_{name.replace('.', '_')}")
+    return link(options.pop("install_name", named(name)), source, links=links, **options)
+
+
+def edit_plist(path, **changes):
+    """None removes a key."""
+    content = {**plistlib.loads(path.read_bytes()), **changes}
+    path.write_bytes(plistlib.dumps({k: v for k, v in content.items() if v is not None}))
+
+
+def with_info(folder, **changes):
+    edit_plist(folder / "Info.plist", **changes)
+    sign_framework(folder)
+    return folder
+
+
+def make_app(parent, platform="iphoneos", minimum="17.0"):
+    """An app as Xcode leaves it before signing, with a Python that exports one function."""
+    app = parent / "My Démo.app"
+    (app / "python/lib/python3.13/lib-dynload").mkdir(parents=True)
+    flags = (*PADDED, "-rpath", "@executable_path/Frameworks")
+    program = link(
+        source="int main(void) { return 0; }",
+        kind="-execute",
+        platform=platform,
+        links={PYTHON: []},
+        flags=flags,
+        minimum=minimum,
+    )
+    (app / "Demo").write_bytes(program)
+    info = {"CFBundleExecutable": "Demo", "CFBundleIdentifier": "com.example.demo"}
+    (app / "Info.plist").write_bytes(plistlib.dumps({**info, "MinimumOSVersion": minimum}))
+    python = link(PYTHON, defining("PyList_New"), platform=platform)
+    wrap(app / "Frameworks", "Python", python, platform=platform)
+    return app
+
+
+def make_wheel(folder, files, name="demo", version="1.0", tag=DEVICE, requires=(), unlisted=None):
+    """`unlisted` files are put in the archive after RECORD is computed."""
+    info = f"{name}-{version}.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    metadata += "".join(f"Requires-Dist: {each}\n" for each in requires)
+    files = {
+        **files,
+        f"{info}/METADATA": metadata.encode(),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
+    }
+    record = f"{info}/RECORD,,\n"
+    for path, data in files.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+        record += f"{path},sha256={digest},{len(data)}\n"
+    folder.mkdir(parents=True, exist_ok=True)
+    wheel = folder / f"{name}-{version}-{tag}.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for path, data in {**files, f"{info}/RECORD": record, **(unlisted or {})}.items():
+            archive.writestr(path, data)
+    return wheel
+
+
+def make_xcframework(parent, library="demo.framework", identifiers=("ios-arm64",)):
+    """Only the index. The caller puts `library` in each identifier's folder."""
+    folder = parent / "demo.xcframework"
+    entries = []
+    for identifier in identifiers:
+        (folder / identifier).mkdir(parents=True)
+        entry = {"LibraryIdentifier": identifier, "LibraryPath": library}
+        entry |= {"SupportedPlatform": "ios", "SupportedArchitectures": ["arm64"]}
+        if identifier.endswith("simulator"):
+            entry["SupportedPlatformVariant"] = "simulator"
+        entries.append(entry)
+    index = {"CFBundlePackageType": "XFWK", "XCFrameworkFormatVersion": "1.0"}
+    (folder / "Info.plist").write_bytes(plistlib.dumps({**index, "AvailableLibraries": entries}))
+    return folder
