@@ -1,0 +1,1 @@
+"""Getting built binaries to their users: wheels, embedding in an app, and the simulator."""

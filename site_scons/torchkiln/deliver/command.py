@@ -1,0 +1,117 @@
+"""`./scons embed`: put torch and other wheels into an iOS app, by hand or as a build phase."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torchkiln.apple.codesign import AD_HOC
+from torchkiln.audit.audit import audit_paths
+from torchkiln.audit.command import as_text
+from torchkiln.deliver.app import App, open_app
+from torchkiln.deliver.bytecode import find_compiler
+from torchkiln.deliver.embed import Options, embed
+from torchkiln.deliver.wheelhouse import Request, resolve
+from torchkiln.errors import KilnError
+
+if TYPE_CHECKING:
+    from torchkiln.declare.project import Project
+
+# What Xcode tells a build phase.
+_APP_VARIABLE = "CODESIGNING_FOLDER_PATH"
+_IDENTITY_VARIABLE = "EXPANDED_CODE_SIGN_IDENTITY"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./scons embed",
+        description="Install the torch in dist/ and any other wheels into an iOS app, as signed "
+        "frameworks and precompiled Python, then audit the app.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+
+    def add_repeated(*names: str, metavar: str, says: str, kind: type = str) -> None:
+        add(*names, action="append", default=[], type=kind, metavar=metavar, help=says)
+
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="the .app (in Xcode, the one being built), a .whl file, or a requirement",
+    )
+    add_repeated("-r", "--requirement", metavar="FILE", kind=Path, says="a requirements file")
+    add_repeated("--find-links", metavar="FOLDER", kind=Path, says="also look for wheels here")
+    add("--variant", help="take torch from dist/VARIANT (default: the one that fits the app)")
+    add("--no-torch", action="store_true", help="take no torch from dist/")
+    add("--no-deps", action="store_true", help="install only what is named")
+    add("--upgrade", action="store_true", help="resolve the requirements again")
+    add("--identity", help="sign as this (default: Xcode's identity, else ad hoc)")
+    add("--python", metavar="3.X", help="the app's Python (default: the one in python/lib)")
+    add("--compile-with", metavar="PROGRAM", help="the Python of that version that precompiles")
+    add("--no-compile", action="store_true", help="do not precompile")
+    add_repeated("--keep", metavar="PATTERN", says="install these files, though we would not")
+    add_repeated("--leave-out", metavar="PATTERN", says="do not install these files")
+    add("--warn-only", action="store_true", help="succeed even if the audit has findings")
+    return parser
+
+
+def _built_wheel(project: Project, variant: str | None, app: App) -> Path:
+    dist = project.root / "dist"
+    if variant:
+        project.variant(variant)
+    built = sorted((dist / variant).glob("torch-*.whl") if variant else dist.glob("*/torch-*.whl"))
+    fitting = [wheel for wheel in built if app.destination.accepts(wheel)]
+    if len(fitting) > 1:
+        cause = (
+            f"several wheels fit the app: {', '.join(str(w.relative_to(dist)) for w in fitting)}"
+        )
+        raise KilnError(dist, cause, "choose with --variant, or name the wheel.")
+    if not fitting:
+        usual = "ios-device" if app.destination.platform == "iphoneos" else "ios-simulator"
+        cause = f"it has no torch wheel for {app.destination}"
+        cause += "".join(f"\n    not {wheel.relative_to(dist)}" for wheel in built)
+        build = f"./scons variant={variant or usual} python={app.destination.python} wheel"
+        fix = f"run `{build}`, and give the app a deployment target no older than the wheel's."
+        raise KilnError(dist, cause, fix)
+    return fitting[0]
+
+
+def main(argv: list[str], project: Project) -> int:
+    parser = _parser()
+    given = parser.parse_intermixed_args(argv)
+    in_xcode = os.environ.get(_APP_VARIABLE)
+    apps = [name for name in given.names if Path(name).suffix == ".app"]
+    wheels = [Path(name) for name in given.names if name.endswith(".whl")]
+    requirements = [name for name in given.names if name not in apps and not name.endswith(".whl")]
+    if len(apps) > 1 or not (apps or in_xcode):
+        parser.error("name exactly one .app")
+    app = open_app(Path(apps[0] if apps else str(in_xcode)), given.python)
+    if not given.no_torch and not any(wheel.name.startswith("torch-") for wheel in wheels):
+        wheels.insert(0, _built_wheel(project, given.variant, app))
+    options = Options(
+        given.identity or os.environ.get(_IDENTITY_VARIABLE) or AD_HOC,
+        None if given.no_compile else find_compiler(app.destination.python, given.compile_with),
+        given.keep,
+        given.leave_out,
+    )
+    request = Request(
+        wheels, requirements, given.requirement, given.find_links, not given.no_deps, given.upgrade
+    )
+    resolved = resolve(request, app.destination)
+    changes = embed(app, resolved, options)
+    packages = ", ".join(f"{wheel.name} {wheel.version}" for wheel in resolved)
+    print(f"Embedded in {app.folder.name}: {packages or 'no wheels'}.")
+    print(
+        f"Frameworks signed: {changes.frameworks}. Files written: {changes.written}, "
+        f"compiled: {changes.compiled}, removed: {changes.removed}."
+    )
+    if not in_xcode and (app.folder / "_CodeSignature").exists() and any(vars(changes).values()):
+        print("The app's own signature no longer covers it: sign the app again.")
+    findings = audit_paths([app.folder], app_seal=False, quick=False)
+    # Xcode lists the lines that start so among the build's issues.
+    prefix = ("warning: " if given.warn_only else "error: ") if in_xcode else ""
+    print(as_text(findings, prefix))
+    return 1 if findings and not given.warn_only else 0

@@ -1,0 +1,69 @@
+"""The iOS Python that wheels are to be installed for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from packaging.tags import Tag, compatible_tags, cpython_tags, ios_platforms
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from torchkiln.apple.macho import Version, format_version
+from torchkiln.errors import KilnError
+
+
+@dataclass(frozen=True)
+class Destination:
+    platform: str
+    arch: str
+    minimum: Version
+    python: str
+
+    def __str__(self) -> str:
+        return f"Python {self.python} on {self.arch} {self.platform} {format_version(self.minimum)}"
+
+    @cached_property
+    def platform_tags(self) -> list[str]:
+        return list(ios_platforms(self.minimum[:2], f"{self.arch}_{self.platform}"))
+
+    @cached_property
+    def _tags(self) -> frozenset[Tag]:
+        version = tuple(map(int, self.python.split(".")))
+        abi = f"cp{self.python.replace('.', '')}"
+        binary = cpython_tags(version, [abi], self.platform_tags)
+        return frozenset([*binary, *compatible_tags(version, abi, self.platform_tags)])
+
+    def accepts(self, wheel: Path) -> bool:
+        return not self._tags.isdisjoint(tags_of(wheel))
+
+    @property
+    def markers(self) -> dict[str, str]:
+        """What a requirement's conditions see there."""
+        return {
+            "implementation_name": "cpython",
+            "implementation_version": f"{self.python}.0",
+            "os_name": "posix",
+            "platform_machine": self.arch,
+            "platform_python_implementation": "CPython",
+            "platform_release": format_version(self.minimum),
+            "platform_system": "iOS",
+            "platform_version": "",
+            "python_full_version": f"{self.python}.0",
+            "python_version": self.python,
+            "sys_platform": "ios",
+        }
+
+
+def tags_of(wheel: Path) -> frozenset[Tag]:
+    try:
+        return parse_wheel_filename(wheel.name)[3]
+    except InvalidWheelFilename as error:
+        raise KilnError(wheel, str(error), "give the wheel its original name.") from None
+
+
+def python_in(library: Path) -> str | None:
+    """The version of the one standard library in a folder such as python/lib."""
+    names = [p.name for p in library.glob("python3.*") if re.fullmatch(r"python3\.\d\d?", p.name)]
+    return names[0].removeprefix("python") if len(names) == 1 else None
