@@ -1,0 +1,971 @@
+"""Checks that a torch build works, by value. Needs only torch and NumPy, so it runs on a device.
+
+    python acceptance.py [--junit FILE] [--list] [WORD ...]
+
+Words select the checks whose names contain them. In an app, call `acceptance.main([])`; it
+returns 0 when all is well.
+"""
+
+import argparse
+import contextlib
+import gc
+import importlib.util
+import io
+import json
+import math
+import os
+import platform
+import re
+import sys
+import tempfile
+import threading
+import time
+import traceback
+import warnings
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+IOS = sys.platform == "ios"
+HAS_DYNAMO = sys.version_info < (3, 14)
+CHECKS: list[Callable[[], None]] = []
+
+
+class Skipped(Exception):
+    pass
+
+
+def check(function):
+    CHECKS.append(function)
+    return function
+
+
+def require(condition, reason):
+    if not condition:
+        raise Skipped(reason)
+
+
+def array(value):
+    return value.detach().resolve_conj().numpy() if torch.is_tensor(value) else np.asarray(value)
+
+
+def close(actual, expected, tolerance=1e-5):
+    """NumPy judges, so that a broken torch comparison cannot pass itself."""
+    actual, expected = array(actual), array(expected)
+    assert actual.shape == expected.shape, f"shape {actual.shape}, not {expected.shape}"
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+@contextlib.contextmanager
+def raises(kind, pattern):
+    try:
+        yield
+    except kind as error:
+        assert re.search(pattern, str(error)), f"{error!r} does not mention {pattern!r}"
+    else:
+        raise AssertionError(f"{kind.__name__} was not raised")
+
+
+@contextlib.contextmanager
+def warns_once(pattern):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    shown = [str(each.message) for each in caught if each.category is UserWarning]
+    assert len(shown) == 1 and re.search(pattern, shown[0]), shown
+
+
+def small_network():
+    return nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+
+
+def network_in_numpy(network, x):
+    w1, b1, w2, b2 = map(array, network.parameters())
+    return np.maximum(array(x) @ w1.T + b1, 0) @ w2.T + b2
+
+
+def convolve(x, weight, bias):
+    windows = np.lib.stride_tricks.sliding_window_view(array(x), weight.shape[2:], axis=(2, 3))
+    return np.einsum("nchwij,ocij->nohw", windows, array(weight)) + array(bias)[:, None, None]
+
+
+def softmax(x):
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+# Tensors
+
+
+@check
+def tensor_arithmetic():
+    close(torch.arange(4.0) * 2 + 1, [1, 3, 5, 7])
+    close(torch.tensor([7, -7]) // 2, [3, -4])
+    close(torch.tensor([1 + 2j]) / torch.tensor([3 - 4j]), [-0.2 + 0.4j])
+    assert (torch.ones(1, dtype=torch.int8) + torch.ones(1, dtype=torch.half)).dtype == torch.half
+    # Long and odd, to reach the vector code, its scalar tail and the thread pool.
+    x = torch.rand(100_003, dtype=torch.float64) + 0.1
+    for name in ("exp", "log", "sin", "cos", "tanh", "sqrt", "log1p", "expm1"):
+        close(getattr(torch, name)(x), getattr(np, name)(array(x)), 1e-12)
+        close(getattr(torch, name)(x.float()), getattr(np, name)(array(x)))
+
+
+@check
+def tensor_reductions():
+    x = torch.randn(300, 301, dtype=torch.float64)
+    for name in ("sum", "mean", "argmax", "cumsum"):
+        close(getattr(x, name)(1), getattr(array(x), name)(1))
+    close(x.std(0), array(x).std(0, ddof=1))
+    close(x.sort(1).values, np.sort(array(x), 1))
+    close(torch.tensor([3, 1, 3, 2]).unique(), [1, 2, 3])
+    close(torch.tensor([3, 9, 1, 7]).topk(2).indices, [1, 3])
+
+
+@check
+def tensor_broadcasting():
+    close(torch.tensor([[10], [20]]) + torch.arange(3), [[10, 11, 12], [20, 21, 22]])
+    with raises(RuntimeError, "must match the size"):
+        torch.ones(2) + torch.ones(3)
+
+
+@check
+def tensor_indexing():
+    x = torch.arange(12).reshape(3, 4)
+    close(x[1:, ::2], [[4, 6], [8, 10]])
+    close(x[[0, 2], [1, 3]], [1, 11])
+    close(x[x % 5 == 0], [0, 5, 10])
+    close(x.gather(1, torch.tensor([[3], [0], [1]])), [[3], [4], [9]])
+    x[:, 0] = -1
+    close(x.sum(1), [5, 17, 29])
+    with raises(IndexError, "out of bounds"):
+        x[3]
+
+
+@check
+def tensor_shapes():
+    x = torch.arange(24).reshape(2, 3, 4)
+    close(x.permute(2, 0, 1).flatten(1), array(x).transpose(2, 0, 1).reshape(4, 6))
+    close(torch.cat(x.split(1)[::-1]), array(x)[::-1])
+    close(torch.stack([x, x], 1), np.stack([array(x)] * 2, 1))
+    assert {(2, 3, 4): "found"}[x.shape] == "found"
+
+
+@check
+def tensor_attributes_are_freed():
+    for make in (lambda: torch.ones(1), lambda: torch.UntypedStorage(1)):
+        owner = make()
+        owner.payload = nn.Identity()
+        payload = weakref.ref(owner.payload)
+        del owner
+        assert payload() is None
+    cycle = torch.ones(1)
+    cycle.itself = cycle
+    reference = weakref.ref(cycle)
+    del cycle
+    gc.collect()
+    assert reference() is None
+
+
+@check
+def matrix_products():
+    for dtype in (torch.float32, torch.float64, torch.complex64, torch.complex128):
+        a, b = torch.randn(3, 65, 33, dtype=dtype), torch.randn(3, 33, 17, dtype=dtype)
+        close(a @ b, array(a) @ array(b), 1e-4)
+        close(b[0].T @ a[0].T, (array(a[0]) @ array(b[0])).T, 1e-4)
+        close(a[0] @ b[0, :, 0], array(a[0]) @ array(b[0, :, 0]), 1e-4)
+        close(torch.dot(a[0, 0], b[0, :, 0]), array(a[0, 0]) @ array(b[0, :, 0]), 1e-4)
+        close(torch.vdot(a[0, 0], a[0, 1]), np.vdot(array(a[0, 0]), array(a[0, 1])), 1e-4)
+    close(torch.einsum("ii->", torch.arange(9).reshape(3, 3)), 12)
+
+
+@check
+def random_numbers():
+    # The Mersenne Twister's first outputs from seed 0, cut to 24 bits.
+    close(torch.rand(3, generator=torch.Generator().manual_seed(0)), [0.496257, 0.768222, 0.088477])
+    sample = torch.randn(50_000)
+    close(torch.stack([sample.mean(), sample.std()]), [0, 1], 0.02)
+
+
+@check
+def threads():
+    x, results = torch.randn(64, 64), {}
+
+    def differentiate(scale):
+        weight = torch.ones(64, 64, requires_grad=True)
+        (scale * weight * x).sum().backward()
+        results[scale] = weight.grad
+
+    workers = [threading.Thread(target=differentiate, args=(scale,)) for scale in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    for scale in range(4):
+        close(results[scale], scale * array(x))
+
+
+@check
+def numpy_shares_memory():
+    source = np.zeros((2, 3), dtype=np.float32)
+    torch.from_numpy(source)[1, 2] = 7
+    assert source[1, 2] == 7
+    tensor = torch.zeros(2, 3)
+    tensor.numpy()[0, 1] = 5
+    assert tensor[0, 1].item() == 5
+    assert tensor.T.numpy().ctypes.data == tensor.data_ptr()
+    assert torch.from_dlpack(source).data_ptr() == source.ctypes.data
+
+
+# Neural networks
+
+
+@check
+def nn_linear_and_convolution():
+    network, x = small_network(), torch.randn(5, 4)
+    close(network(x), network_in_numpy(network, x))
+    layer, image = nn.Conv2d(3, 4, 3), torch.randn(2, 3, 9, 9)
+    close(layer(image), convolve(image, layer.weight, layer.bias))
+    with torch.no_grad():
+        last = image.contiguous(memory_format=torch.channels_last)
+        close(layer(last), convolve(image, layer.weight, layer.bias))
+    square = torch.arange(16.0).reshape(1, 1, 4, 4)
+    close(nn.MaxPool2d(2)(square), [[[[5, 7], [13, 15]]]])
+    close(nn.AdaptiveAvgPool2d(1)(square), [[[[7.5]]]])
+
+
+@check
+def nn_normalisation_and_embedding():
+    x = torch.randn(16, 6)
+    for layer, axis in ((nn.BatchNorm1d(6), 0), (nn.LayerNorm(6), 1)):
+        centred = array(x) - array(x).mean(axis, keepdims=True)
+        close(layer(x), centred / np.sqrt(array(x).var(axis, keepdims=True) + 1e-5))
+    table = nn.Embedding(5, 3)
+    close(table(torch.tensor([4, 0])), array(table.weight)[[4, 0]])
+    close(nn.Dropout(0.5)(torch.ones(1000)).unique(), [0, 2])
+
+
+@check
+def nn_recurrent():
+    layer, x = nn.LSTM(3, 2), torch.randn(4, 3)
+    w_input, w_hidden, b_input, b_hidden = map(array, layer.parameters())
+    hidden = cell = np.zeros(2)
+    for step in array(x):
+        gates = (w_input @ step + b_input + w_hidden @ hidden + b_hidden).reshape(4, 2)
+        opened = 1 / (1 + np.exp(-gates))
+        cell = opened[1] * cell + opened[0] * np.tanh(gates[2])
+        hidden = opened[3] * np.tanh(cell)
+    close(layer(x)[0][-1], hidden)
+
+
+@check
+def nn_attention():
+    q, k, v = torch.randn(3, 1, 2, 5, 8)
+    weights = softmax(array(q) @ array(k).swapaxes(-1, -2) / math.sqrt(8))
+    close(F.scaled_dot_product_attention(q, k, v), weights @ array(v))
+    layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.0, batch_first=True)
+    step_by_step = layer(q[0])
+    with torch.no_grad():
+        close(layer.eval()(q[0]), step_by_step)  # The fused kernel.
+
+
+@check
+def nn_losses():
+    x, y = torch.tensor([0.5, 3.0]), torch.tensor([1.0, 0.0])
+    close(nn.MSELoss()(x, y), 4.625)
+    close(nn.L1Loss()(x, y), 1.75)
+    close(nn.HuberLoss()(x, y), 1.3125)
+    close(nn.BCEWithLogitsLoss()(x, y), np.log1p(np.exp([-0.5, 3])).mean())
+    close(nn.CrossEntropyLoss()(x[None], torch.tensor([0])), -np.log(softmax(array(x))[0]))
+
+
+@check
+def nn_init():
+    weight = torch.empty(200, 300)
+    close(nn.init.kaiming_normal_(weight).std(), math.sqrt(2 / 300), 2e-3)
+    close(nn.init.xavier_uniform_(weight).abs().max(), math.sqrt(6 / 500), 1e-3)
+    close(nn.init.orthogonal_(weight) @ weight.T, np.eye(200), 1e-4)
+
+
+# Training
+
+
+@check
+def sgd_fits_a_line():
+    x = torch.linspace(-1, 1, 32)[:, None]
+    model = nn.Linear(1, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.3)
+    for _ in range(150):
+        optimizer.zero_grad()
+        F.mse_loss(model(x), 3 * x + 1).backward()
+        optimizer.step()
+    close([model.weight.item(), model.bias.item()], [3, 1], 1e-4)
+
+
+@check
+def optimizers():
+    rates = {"Adadelta": 30, "Adafactor": 0.1, "Adagrad": 1, "LBFGS": 1, "RMSprop": 0.05}
+    usual = ("Adam", "AdamW", "Adamax", "ASGD", "NAdam", "RAdam", "Rprop", "SGD")
+    for name, rate in (dict.fromkeys(usual, 0.1) | rates).items():
+        x = torch.tensor([1.0, -1.0], requires_grad=True)
+        optimizer = getattr(torch.optim, name)([x], lr=rate)
+
+        def loss(x=x, optimizer=optimizer):
+            optimizer.zero_grad()
+            value = (x - torch.tensor([2.0, -3.0])).square().sum()
+            value.backward()
+            return value
+
+        for _ in range(200):
+            optimizer.step(loss)
+        assert loss() < 0.05, f"{name} stopped at {x.tolist()}"
+    table = nn.Embedding.from_pretrained(torch.ones(2, 1), freeze=False, sparse=True)
+    table(torch.tensor([1])).sum().backward()
+    torch.optim.SparseAdam(table.parameters(), lr=0.25).step()
+    close(table.weight, [[1], [0.75]])
+
+
+@check
+def schedulers():
+    kinds = torch.optim.lr_scheduler
+    for kind, settings, expected in (
+        (kinds.StepLR, (2, 0.5), [1, 1, 0.5, 0.5]),
+        (kinds.MultiStepLR, ([1, 3], 0.1), [1, 0.1, 0.1, 0.01]),
+        (kinds.ExponentialLR, (0.5,), [1, 0.5, 0.25, 0.125]),
+        (kinds.CosineAnnealingLR, (3,), [1, 0.75, 0.25, 0]),
+        (kinds.LinearLR, (0.25, 1.0, 3), [0.25, 0.5, 0.75, 1]),
+        (kinds.LambdaLR, (lambda step: 1 / (step + 1),), [1, 1 / 2, 1 / 3, 1 / 4]),
+    ):
+        optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1.0)
+        scheduler, rates = kind(optimizer, *settings), []
+        for _ in expected:
+            rates += scheduler.get_last_lr()
+            optimizer.step()
+            scheduler.step()
+        close(rates, expected)
+
+
+@check
+def autograd_higher_orders():
+    x = torch.tensor(2.0, requires_grad=True)
+    value = x**4
+    for expected in (32, 48, 48, 24):
+        (value,) = torch.autograd.grad(value, x, create_graph=True)
+        close(value, expected)
+    hessian = torch.autograd.functional.hessian(lambda v: v[0] ** 2 * v[1], torch.tensor([1.0, 3]))
+    close(hessian, [[6, 2], [2, 0]])
+
+
+@check
+def autograd_gradcheck():
+    class Cube(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, slope):
+            context.save_for_backward(x)
+            context.slope = slope
+            return x**3
+
+        @staticmethod
+        def backward(context, gradient):
+            return context.slope * context.saved_tensors[0] ** 2 * gradient, None
+
+    x = torch.randn(3, 3, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda a: (a @ a).tanh(), x, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(lambda a: Cube.apply(a, 3), x)
+    assert not torch.autograd.gradcheck(lambda a: Cube.apply(a, 2), x, raise_exception=False)
+
+
+@check
+def checkpointing():
+    from torch.utils.checkpoint import checkpoint
+
+    for reentrant in (False, True):
+        x, calls = torch.tensor([0.5, 1.0], requires_grad=True), []
+
+        def block(value, calls=calls):
+            calls.append(None)
+            return value.sin().exp()
+
+        checkpoint(block, x, use_reentrant=reentrant).sum().backward()
+        close(x.grad, np.exp(np.sin([0.5, 1])) * np.cos([0.5, 1]))
+        assert len(calls) == 2
+
+
+@check
+def amp():
+    network, x = small_network(), torch.randn(5, 4)
+    for dtype in (torch.bfloat16, torch.float16):
+        with torch.autocast("cpu", dtype=dtype):
+            y = network(x)
+        assert y.dtype == dtype
+        close(y.float(), network_in_numpy(network, x), 0.03)
+    weight, scaler = torch.ones(1, requires_grad=True), torch.amp.GradScaler("cpu")
+    scaler.scale(weight.sum()).backward()
+    close(weight.grad, [65536])
+    scaler.step(torch.optim.SGD([weight], lr=0.25))
+    close(weight, [0.75])
+
+
+@check
+def data_loader():
+    data = TensorDataset(torch.arange(5))
+    assert [x.tolist() for (x,) in DataLoader(data, batch_size=2)] == [[0, 1], [2, 3], [4]]
+    order = [int(x) for (x,) in DataLoader(TensorDataset(torch.arange(50)), shuffle=True)]
+    assert order != sorted(order) == list(range(50))
+
+
+@check
+def save_and_load():
+    network, copy, x = small_network(), small_network(), torch.randn(3, 4)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "modèle 1.pt")
+        torch.save(network.state_dict(), path)
+        copy.load_state_dict(torch.load(path))
+        close(copy(x), network_in_numpy(network, x))
+        close(torch.load(path, mmap=True)["0.bias"], network[0].bias)
+    buffer = io.BytesIO()
+    torch.save(network, buffer)
+    buffer.seek(0)
+    close(torch.load(buffer, weights_only=False)(x), network_in_numpy(network, x))
+
+
+@check
+def package():
+    from torch.package import PackageExporter, PackageImporter
+
+    network, x, buffer = small_network(), torch.randn(3, 4), io.BytesIO()
+    with PackageExporter(buffer) as exporter:
+        exporter.save_pickle("model", "network.pkl", network)
+    buffer.seek(0)
+    loaded = PackageImporter(buffer).load_pickle("model", "network.pkl")
+    close(loaded(x), network_in_numpy(network, x))
+
+
+# Mathematics
+
+
+@check
+def linalg():
+    linalg = torch.linalg
+    for dtype in (torch.float32, torch.float64, torch.complex64, torch.complex128):
+        a = torch.randn(6, 6, dtype=dtype) + 6 * torch.eye(6)
+        b, positive = torch.randn(6, 2, dtype=dtype), a @ a.mH
+        close(linalg.solve(a, b), np.linalg.solve(array(a), array(b)), 1e-4)
+        close(linalg.inv(a), np.linalg.inv(array(a)), 1e-4)
+        close(linalg.det(a), np.linalg.det(array(a)), 1e-4)
+        close(linalg.svdvals(a), np.linalg.svdvals(array(a)), 1e-4)
+        close(linalg.cholesky(positive), np.linalg.cholesky(array(positive)), 1e-4)
+        close(linalg.eigvalsh(positive), np.linalg.eigvalsh(array(positive)), 1e-4)
+        close(a.triu() @ linalg.solve_triangular(a.triu(), b, upper=True), b, 1e-4)
+        close(linalg.lstsq(a[:, :3], b).solution, np.linalg.pinv(array(a)[:, :3]) @ array(b), 1e-4)
+        q, r = linalg.qr(a)
+        close(q @ r, a, 1e-4)
+        close(q.mH @ q, np.eye(6), 1e-4)
+        values, vectors = linalg.eig(a)
+        close(array(a) @ array(vectors), vectors * values, 1e-4)
+    with raises(linalg.LinAlgError, "singular"):
+        linalg.inv(torch.zeros(2, 2))
+
+
+@check
+def fft():
+    x = torch.randn(6, 35, dtype=torch.float64)
+    for name in ("fft", "ifft", "rfft", "fft2", "rfftn"):
+        close(getattr(torch.fft, name)(x), getattr(np.fft, name)(array(x)), 1e-10)
+    close(torch.fft.irfft(torch.fft.rfft(x.float()), 35), x)
+
+
+@check
+def distributions():
+    kinds = torch.distributions
+    close(kinds.Normal(0.0, 1.0).log_prob(torch.tensor(1.0)), -0.5 - math.log(2 * math.pi) / 2)
+    close(kinds.kl_divergence(kinds.Normal(0.0, 1.0), kinds.Normal(2.0, 1.0)), 2)
+    close(kinds.Categorical(torch.ones(4)).entropy(), math.log(4))
+    close(kinds.Gamma(3.0, 2.0).sample((20_000,)).mean(), 1.5, 0.02)
+    covariance = torch.tensor([[1.0, 0.5], [0.5, 1.0]])
+    sample = kinds.MultivariateNormal(torch.zeros(2), covariance).sample((20_000,))
+    close(sample.T.cov(), covariance, 0.04)
+
+
+@check
+def sparse():
+    matrix = torch.sparse_coo_tensor([[0, 1, 1], [2, 0, 0]], [3.0, 4, 1], (2, 3))
+    dense, x = np.array([[0, 0, 3], [5, 0, 0]]), torch.randn(3, 2)
+    close(matrix.to_dense(), dense)
+    close(torch.sparse.mm(matrix, x), dense @ array(x))
+    rows = matrix.coalesce().to_sparse_csr()
+    close(rows.crow_indices(), [0, 1, 2])
+    close(rows @ x, dense @ array(x))
+
+
+@check
+def nested():
+    for layout in (torch.strided, torch.jagged):
+        rows = torch.nested.nested_tensor([torch.ones(1, 2), torch.ones(2, 2)], layout=layout)
+        padded = torch.nested.to_padded_tensor(rows * 3, 0.0)
+        close(padded, [[[3, 3], [0, 0]], [[3, 3], [3, 3]]])
+
+
+@check
+def special():
+    x = torch.tensor([0.25, 1.5, 4.0], dtype=torch.float64)
+    close(torch.special.erf(x), [math.erf(value) for value in x.tolist()], 1e-12)
+    close(torch.special.gammaln(x), [math.lgamma(value) for value in x.tolist()], 1e-12)
+    close(torch.special.i0(x), np.i0(array(x)), 1e-12)
+    close(torch.special.zeta(torch.tensor(2.0), 1), math.pi**2 / 6)
+
+
+@check
+def masked():
+    x, mask = torch.tensor([1.0, 100, 3]), torch.tensor([True, False, True])
+    close(torch.masked.mean(x, 0, mask=mask), 2)
+    close(torch.masked.masked_tensor(x, mask).sum().get_data(), 4)
+
+
+@check
+def signal():
+    close(torch.signal.windows.hann(9), np.hanning(9))
+    close(torch.signal.windows.kaiser(9, beta=5.0), np.kaiser(9, 5))
+    x, window = torch.randn(256), torch.hann_window(32)
+    spectrum = torch.stft(x, 32, window=window, center=False, return_complex=True)
+    close(spectrum[:, 0], np.fft.rfft(array(x[:32] * window)), 1e-4)
+
+
+@check
+def func_vmap_and_grad():
+    from torch.func import functional_call, grad, jacfwd, jacrev, vmap
+
+    x = torch.randn(5, 3)
+    close(vmap(torch.dot)(x, x), (array(x) ** 2).sum(1))
+    close(vmap(grad(lambda row: row.sin().sum()))(x), np.cos(array(x)))
+    for jacobian in (jacrev, jacfwd):
+        close(jacobian(torch.exp)(x[0]), np.diag(np.exp(array(x[0]))))
+    layer = nn.Linear(3, 1)
+    gradient = grad(lambda weights, row: functional_call(layer, weights, row).sum())
+    close(vmap(gradient, (None, 0))(dict(layer.named_parameters()), x)["weight"], x[:, None])
+
+
+@check
+def functorch_extension():
+    import functorch
+
+    close(functorch.grad(torch.square)(torch.tensor(3.0)), 6)
+    # Its one feature, first-class dimensions, is off on Python 3.12 and later in every
+    # PyTorch 2.6. The refusal comes from inside the binary, so the binary has loaded.
+    try:
+        import functorch._C
+    except ImportError as error:
+        assert "First class dim" in str(error.__cause__), error
+    else:
+        raise AssertionError("functorch.dim now works: check its values, and update the docs")
+
+
+# Graphs and compilers
+
+
+class Gate(nn.Module):
+    history: list[int]
+    limit: int | None
+
+    def __init__(self):
+        super().__init__()
+        self.network = small_network()
+        self.history = []
+        self.limit = None
+
+    def forward(self, x: torch.Tensor, repeat: int) -> torch.Tensor:
+        y = self.network(x)
+        for _ in range(repeat):
+            y = y * 2
+        self.history.append(repeat)
+        return y if self.limit is None else -y
+
+
+def reloaded(module):
+    with tempfile.TemporaryDirectory() as folder:
+        torch.jit.save(module, Path(folder, "module.pt"))
+        return torch.jit.load(Path(folder, "module.pt"))
+
+
+@check
+def jit_script():
+    module, x = Gate(), torch.randn(3, 4)
+    scripted = reloaded(torch.jit.script(module))
+    for repeat in range(4):  # The executor profiles its first runs, and then optimises.
+        close(scripted(x, repeat), network_in_numpy(module.network, x) * 2**repeat)
+    assert list(scripted.history) == [0, 1, 2, 3]
+
+
+class Counter:
+    total: int  # From Python 3.14, an annotation adds a hidden function to its class.
+
+    def __init__(self, total: int):
+        self.total = total
+
+
+@check
+def jit_script_classes():
+    def doubled(start: int) -> int:
+        return Counter(start).total * 2
+
+    assert torch.jit.script(doubled)(21) == 42
+
+
+@check
+def jit_trace():
+    network, x = small_network().eval(), torch.randn(7, 4)
+    traced = reloaded(torch.jit.trace(network, torch.randn(1, 4)))
+    close(traced(x), network_in_numpy(network, x))
+    close(torch.jit.freeze(traced)(x), network_in_numpy(network, x))
+
+
+@check
+def jit_mobile():
+    from torch.jit.mobile import _load_for_lite_interpreter
+    from torch.utils.mobile_optimizer import optimize_for_mobile
+
+    network, x = small_network().eval(), torch.randn(7, 4)
+    optimised = optimize_for_mobile(torch.jit.script(network))
+    assert "prepacked::linear_clamp_run" in str(optimised.graph)  # XNNPACK.
+    saved = io.BytesIO(optimised._save_to_buffer_for_lite_interpreter())
+    close(_load_for_lite_interpreter(saved)(x), network_in_numpy(network, x))
+
+
+@check
+def fx():
+    def function(x: torch.Tensor, y: torch.Tensor | None) -> torch.Tensor:
+        return torch.add(x, y).relu()
+
+    graph = torch.fx.symbolic_trace(function)
+    x, y = torch.tensor([2.0, -3.0]), torch.tensor([5.0, 1.0])
+    close(graph(x, y), [7, 0])
+    (node,) = graph.graph.find_nodes(op="call_function", target=torch.add)
+    node.target = torch.mul
+    graph.recompile()
+    close(graph(x, y), [10, 0])
+
+
+@check
+def export():
+    network, x, buffer = small_network(), torch.randn(7, 4), io.BytesIO()
+    shapes = ({0: torch.export.Dim("batch")},)
+    program = torch.export.export(network, (torch.randn(3, 4),), dynamic_shapes=shapes)
+    assert torch.ops.aten.linear.default in [node.target for node in program.graph.nodes]
+    torch.export.save(program, buffer)
+    buffer.seek(0)
+    close(torch.export.load(buffer).module()(x), network_in_numpy(network, x))
+
+
+@check
+def export_for_training():
+    network, x = small_network(), torch.randn(7, 4)
+    program = torch.export.export_for_training(network, (x,))
+    close(program.module()(x), network_in_numpy(network, x))
+
+
+@check
+def cond():
+    def choose():
+        return torch.cond(
+            torch.tensor(False), lambda x: x.sin(), lambda x: x.cos(), (torch.zeros(1),)
+        )
+
+    if HAS_DYNAMO:
+        close(choose(), [1])
+    else:
+        with raises(RuntimeError, "requires dynamo"):
+            choose()
+
+
+def exported_to_onnx(network):
+    buffer = io.BytesIO()
+    axes = {"x": {0: "batch"}}
+    torch.onnx.export(network, (torch.randn(1, 4),), buffer, input_names=["x"], dynamic_axes=axes)
+    return buffer.getvalue()
+
+
+@check
+def onnx_export():
+    network = small_network()
+    model = exported_to_onnx(network)
+    # Field 4 of a node is its operator's name.
+    assert re.findall(rb"\x22\x04(Gemm|Relu)", model) == [b"Gemm", b"Relu", b"Gemm"]
+    for parameter in network.parameters():
+        assert array(parameter).tobytes() in model
+
+
+@check
+def onnx_runs_in_onnxruntime():
+    require(importlib.util.find_spec("onnxruntime"), "onnxruntime is not installed")
+    import onnxruntime
+
+    network, x = small_network(), torch.randn(7, 4)
+    providers = ["CPUExecutionProvider"]
+    session = onnxruntime.InferenceSession(exported_to_onnx(network), providers=providers)
+    close(session.run(None, {"x": array(x)})[0], network_in_numpy(network, x))
+
+
+def check_compiled(compiled, network):
+    x = torch.randn(3, 4, requires_grad=True)
+    y = compiled(x)
+    close(y, network_in_numpy(network, x))
+    close(torch.autograd.grad(y.sum(), x)[0], torch.autograd.grad(network(x).sum(), x)[0])
+
+
+@check
+def compile_eager_and_aot_eager():
+    require(HAS_DYNAMO, "dynamo does not run on Python 3.14")
+    from torch._dynamo.utils import counters
+
+    for backend in ("eager", "aot_eager"):
+        torch.compiler.reset()
+        counters.clear()
+        network = small_network()
+        check_compiled(torch.compile(network, backend=backend, fullgraph=True), network)
+        assert counters["stats"]["calls_captured"] == 3, counters
+
+
+@check
+def compile_without_dynamo_warns():
+    require(not HAS_DYNAMO, "only on Python 3.14")
+    for backend in ("inductor", "eager", "aot_eager"):
+        network = small_network()
+        with warns_once("Python 3.14"):
+            check_compiled(torch.compile(network, backend=backend), network)
+
+
+# Quantization and profiling
+
+
+def quantized(layer, x):
+    from torch.ao import quantization
+
+    # No engine is chosen here, since users do not expect to have to.
+    model = quantization.QuantWrapper(layer).eval()
+    model.qconfig = quantization.get_default_qconfig("qnnpack")
+    observed = quantization.prepare(model)
+    observed(x)
+    converted = quantization.convert(observed)
+    assert converted.module.weight().dtype == torch.qint8
+    return converted
+
+
+@check
+def quantized_linear():
+    layer, x = nn.Linear(16, 4), torch.rand(32, 16)
+    expected = array(x) @ array(layer.weight).T + array(layer.bias)
+    close(quantized(layer, x)(x), expected, 0.03)
+    dynamic = torch.ao.quantization.quantize_dynamic(nn.Sequential(layer))
+    assert dynamic[0].weight().dtype == torch.qint8
+    close(dynamic(x), expected, 0.03)
+    close(
+        torch.quantize_per_tensor(torch.tensor([-1.0, 2]), 0.5, 9, torch.quint8).int_repr(), [7, 13]
+    )
+
+
+@check
+def quantized_convolution():
+    layer, x = nn.Conv2d(3, 4, 3), torch.rand(2, 3, 8, 8)
+    model, saved = quantized(layer, x), io.BytesIO()
+    close(model(x), convolve(x, layer.weight, layer.bias), 0.03)
+    torch.jit.save(torch.jit.trace(model, x), saved)
+    close(torch.jit.load(io.BytesIO(saved.getvalue()))(x), model(x))
+
+
+@check
+def profiler_records_operators():
+    network = small_network()
+    with torch.profiler.profile(record_shapes=True) as profile:
+        network(torch.randn(3, 4))
+    products = [event for event in profile.events() if event.name == "aten::addmm"]
+    assert [event.input_shapes[1] for event in products] == [[3, 4], [3, 8]]
+    assert all(event.cpu_time_total > 0 for event in products)
+    assert "aten::relu" in traced_names(profile)
+
+
+@check
+def profiler_with_stack():
+    network = small_network()
+    with torch.profiler.profile(with_stack=True) as profile:
+        network(torch.randn(3, 4))
+    assert "nn.Module: Linear_0" in traced_names(profile)
+
+
+def traced_names(profile):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "trace.json")
+        profile.export_chrome_trace(str(path))
+        return {event["name"] for event in json.loads(path.read_bytes())["traceEvents"]}
+
+
+# What iOS forbids
+
+
+def only_on_ios():
+    require(IOS, "only on iOS")
+
+
+@check
+def data_loader_with_workers():
+    """Real workers elsewhere; on iOS, the same batches and one warning."""
+    data = TensorDataset(torch.arange(5))
+    with warns_once("iOS.*num_workers=2") if IOS else contextlib.nullcontext():
+        loader = DataLoader(data, 2, num_workers=2, persistent_workers=True, timeout=120)
+        for _ in range(2):
+            assert [x.tolist() for (x,) in loader] == [[0, 1], [2, 3], [4]]
+
+
+@check
+def ios_default_compile_warns():
+    only_on_ios()
+    network = small_network()
+    with warns_once("iOS.*eager" if HAS_DYNAMO else "Python 3.14"):
+        check_compiled(torch.compile(network, mode="max-autotune"), network)
+
+
+@check
+def ios_loads_from_frameworks():
+    only_on_ios()
+    assert platform.system() in ("iOS", "iPadOS")
+    assert torch._C.__file__.endswith(".fwork")
+    assert torch._C.__spec__.origin.endswith("Frameworks/torch._C.framework/torch._C")
+    torch.ops.load_library(str(Path(torch.__file__).parent / "lib/libc10.so"))
+    assert any(path.endswith("libc10.fwork") for path in torch.ops.loaded_libraries)
+
+
+@check
+def ios_caches_are_writable():
+    only_on_ios()
+    require(not {"TORCH_HOME", "XDG_CACHE_HOME"} & set(os.environ), "the app chose its own cache")
+    folder = Path(torch.hub.get_dir())
+    assert folder.is_relative_to(Path.home() / "Library/Caches")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+@check
+def ios_refuses_shared_memory():
+    only_on_ios()
+    for shared in (torch.ones(2).share_memory_, small_network().share_memory):
+        with raises(RuntimeError, "Shared memory is not available on iOS"):
+            shared()
+
+
+@check
+def ios_refuses_processes():
+    only_on_ios()
+    with raises(RuntimeError, "iOS does not let an app start processes"):
+        torch.multiprocessing.spawn(print)
+
+
+@check
+def ios_refuses_to_compile_cpp():
+    only_on_ios()
+    from torch._inductor.cpp_builder import get_cpp_compiler
+    from torch.utils.cpp_extension import load, load_inline
+
+    for build in (lambda: load_inline("a", "int a;"), lambda: load("a", "a.cpp"), get_cpp_compiler):
+        with raises(RuntimeError, "iOS does not let an app compile"):
+            build()
+
+
+@check
+def ios_refuses_distributed():
+    only_on_ios()
+    assert not torch.distributed.is_available()
+    with raises(AttributeError, "not available on iOS"):
+        torch.distributed.init_process_group("gloo")
+    with raises(RuntimeError, "not available on iOS"):
+        nn.parallel.DistributedDataParallel(small_network())
+
+
+@check
+def ios_has_no_gpu_backend():
+    only_on_ios()
+    assert not torch.backends.mps.is_available() and not torch.cuda.is_available()
+    with raises(RuntimeError, "(?i)mps"):
+        torch.ones(1, device="mps")
+
+
+# Running
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    outcome: str  # "passed", or JUnit's word: "failure" or "skipped".
+    detail: str
+    seconds: float
+
+
+def run(function):
+    torch.manual_seed(0)
+    started = time.perf_counter()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Prototype and deprecation notices.
+            function()
+        outcome, detail = "passed", ""
+    except Skipped as reason:
+        outcome, detail = "skipped", str(reason)
+    except Exception:
+        outcome, detail = "failure", traceback.format_exc()
+    return Result(function.__name__, outcome, detail, time.perf_counter() - started)
+
+
+def write_junit(path, results):
+    outcomes = [result.outcome for result in results]
+    suite = ElementTree.Element(
+        "testsuite",
+        name=f"acceptance-{sys.platform}",
+        tests=str(len(results)),
+        failures=str(outcomes.count("failure")),
+        skipped=str(outcomes.count("skipped")),
+    )
+    for result in results:
+        case = ElementTree.SubElement(suite, "testcase", classname=suite.get("name"))
+        case.attrib.update(name=result.name, time=f"{result.seconds:.3f}")
+        if result.outcome != "passed":
+            text = re.sub(r"[\x00-\x08\x0b-\x1f]", "?", result.detail)  # XML cannot hold them.
+            summary = text.strip().splitlines()[-1]
+            ElementTree.SubElement(case, result.outcome, message=summary).text = text
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ElementTree.ElementTree(suite).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    parser.add_argument("--list", action="store_true", help="name the checks and stop")
+    parser.add_argument("words", nargs="*", metavar="WORD", help="run the checks so named")
+    options = parser.parse_args(arguments)
+    if not __debug__:
+        parser.error("Python's -O removes the assertions; run without it")
+    chosen = [c for c in CHECKS if any(word in c.__name__ for word in options.words or [""])]
+    if not chosen:
+        parser.error("no check has such a name; --list shows them")
+    if options.list:
+        print("\n".join(function.__name__ for function in chosen))
+        return 0
+    print(f"torch {torch.__version__}, Python {platform.python_version()}, {platform.system()}")
+    results = []
+    for function in chosen:
+        print(f"{function.__name__:<34}", end="", flush=True)  # A crash leaves its name behind.
+        results.append(run(function))
+        print(results[-1].outcome, results[-1].detail, flush=True)
+    if options.junit:
+        write_junit(options.junit, results)
+    outcomes = [result.outcome for result in results]
+    passed, failed, skipped = map(outcomes.count, ("passed", "failure", "skipped"))
+    print(f"{passed} passed, {failed} failed, {skipped} skipped")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,36 @@
+# The files of PyTorch's test/ folder that run against a build, longest first.
+# docs/checks.md explains the keys.
+test_nn:
+  expected_failures:
+    - tests: [TestNN.test_batchnorm_nhwc_cpu]
+      cause: One gradient misses its tolerance by rounding. The official wheel's AVX2 kernels miss it by the same amount.
+test_linalg:
+test_jit:
+test_quantization:
+  # The operator and tensor tests. The rest of the file is about workflows.
+  classes:
+    - TestComparatorOps
+    - TestDynamicQuantizedOps
+    - TestPadding
+    - TestQNNPackOps
+    - TestQuantizedConv
+    - TestQuantizedEmbeddingOps
+    - TestQuantizedFunctionalOps
+    - TestQuantizedLinear
+    - TestQuantizedOps
+    - TestQuantizedTensor
+  expected_failures:
+    - tests: [TestQuantizedOps.test_qsoftmax_qnnpack]
+      cause: It calls another Hypothesis test, which versions of Hypothesis for Python 3.13 refuse.
+test_torch:
+test_autograd:
+  expected_failures:
+    - tests: [TestAutograd.test_multi_grad_all_hooks]
+      cause: It compiles C++ at run time, and our Python tree holds no headers.
+test_fx:
+  expected_failures:
+    - tests: ["TestDCE.test_keep_collectives*"]
+      cause: They import torch.distributed, which is not built.
+test_serialization:
+test_numpy_interop:
+test_metal:

@@ -1,0 +1,118 @@
+"""The checks of a finished build. Each prints its results and returns whether all is well."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchkiln.declare.project import STOCK
+from torchkiln.errors import KilnError
+from torchkiln.files import remove
+from torchkiln.host import requirements
+from torchkiln.host.interpreter import find_interpreter, install_requirements
+from torchkiln.host.junit import Case, count, read_junit, write_junit
+from torchkiln.host.language_model import compare_runs
+from torchkiln.host.process import describe_exit, environment, launcher
+from torchkiln.host.upstream import UpstreamRun
+from torchkiln.host.upstream_plan import read_plan
+
+CHECKS = STOCK / "checks"
+
+# A device skips this check. Here onnxruntime is installed, so a skip would hide a fault.
+_NEEDS_THE_HOST = "onnx_runs_in_onnxruntime"
+
+
+def run_acceptance(dist: Path, python: str, reports: Path) -> bool:
+    """Run the acceptance suite under `python` and under `ios-python`."""
+    programs = [launcher(dist, name) for name in ("python", "ios-python")]
+    variables = environment(_packages(python, requirements.ACCEPTANCE))
+    results = [
+        _accept([str(program)], variables, reports / f"acceptance-{program.name}.xml")
+        for program in programs
+    ]
+    return all(results)
+
+
+def run_acceptance_on_mac(dist: Path, python: str, reports: Path) -> bool:
+    """Run the acceptance suite on the packages in `dist`, with this machine's Python."""
+    built = dist / "app_packages"
+    if not (built / "torch").is_dir():
+        raise KilnError(built, "torch is missing from here", "run `./scons variant=macos-arm64`.")
+    variables = environment(built, _packages(python, requirements.ACCEPTANCE))
+    # -S hides any other torch, and -B keeps bytecode out of what will be shipped.
+    command = [str(find_interpreter(python)), "-S", "-B"]
+    return _accept(command, variables, reports / "acceptance-macos.xml")
+
+
+def run_upstream(
+    dist: Path,
+    python: str,
+    source: Path,
+    reports: Path,
+    jobs: int,
+    only: Sequence[str] = (),
+    fixtures: Path | None = None,
+) -> bool:
+    """Run PyTorch's own tests, or just the files in `only`, from where the last run stopped."""
+    plan = read_plan(CHECKS / "upstream.yaml", python).narrowed(only)
+    run = UpstreamRun(
+        python=launcher(dist, "python"),
+        driver=CHECKS / "upstream_driver.py",
+        built=dist / "site-packages",
+        packages=_packages(python, requirements.UPSTREAM),
+        tests=source / "test",
+        folder=reports.absolute() / "upstream",
+        fixtures=fixtures.absolute() if fixtures else None,
+    )
+    return run.check(plan, jobs)
+
+
+def run_transformers(dist: Path, python: str, reports: Path) -> bool:
+    """Run a language model under `ios-python` and on an official torch, and compare the two."""
+    ours = launcher(dist, "ios-python")
+    folder = reports.absolute() / "transformers"
+    remove(folder)
+    folder.mkdir(parents=True)
+    script = str(CHECKS / "language_model.py")
+    print("Running an official torch; the first time, this downloads it", flush=True)
+    version = requirements.OFFICIAL_PYTHON
+    official = [_packages(version, r) for r in (requirements.TRANSFORMERS, requirements.OFFICIAL)]
+    for name, command, packages in (
+        ("official", [str(find_interpreter(version)), "-S"], official),
+        ("ours", [str(ours)], [_packages(python, requirements.TRANSFORMERS)]),
+    ):
+        if status := _run([*command, script, name, str(folder)], environment(*packages)):
+            cases = [Case(name, "failed", f"the run {describe_exit(status)}")]
+            break
+    else:
+        cases = compare_runs(folder)
+    for case in cases:
+        print(f"{case.name:<12}{case.outcome:<8}{case.detail}")
+    write_junit(reports / "transformers.xml", "transformers", cases)
+    return not count(cases, "failed")
+
+
+def _packages(python: str, wanted: Sequence[str]) -> Path:
+    return install_requirements(find_interpreter(python), wanted)
+
+
+def _run(command: Sequence[str], variables: dict[str, str]) -> int:
+    return subprocess.run(command, env=variables, stdin=subprocess.DEVNULL).returncode
+
+
+def _accept(python: Sequence[str], variables: dict[str, str], report: Path) -> bool:
+    remove(report)
+    script = str(CHECKS / "acceptance.py")
+    status = _run([*python, script, "--junit", str(report.absolute())], variables)
+    cases = read_junit(report) if report.exists() else []
+    faults = []
+    if not cases or (status and not count(cases, "failed")):
+        faults.append(Case("process", "failed", f"the suite {describe_exit(status)}"))
+    elif not any(case.name == _NEEDS_THE_HOST and case.outcome != "skipped" for case in cases):
+        faults.append(Case("onnxruntime", "failed", f"{_NEEDS_THE_HOST} did not run"))
+    for fault in faults:
+        print(f"\n{python[0]}: {fault.detail}")
+    # Written again so that a crash leaves a report too, and each suite has its own name.
+    write_junit(report, report.stem, cases + faults)
+    return not count(cases + faults, "failed")

@@ -1,0 +1,146 @@
+"""Find the Python that the linux-host build is for, and install packages beside it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import PARTIAL, digest_bytes, remove, user_folder, write_file
+from torchkiln.sources.lock import locked
+from torchkiln.sources.program import run
+
+VARIABLE = "TORCHKILN_HOST_PYTHON"
+
+
+def find_interpreter(version: str) -> Path:
+    """Return a Python `version` that has its headers, making one if the machine has none."""
+    return installed_interpreter(version) or _make_interpreter(version)
+
+
+def installed_interpreter(version: str) -> Path | None:
+    """Look for it without running or downloading anything: every build asks."""
+    if not re.fullmatch(r"3\.\d{1,2}", version):
+        raise KilnError(f"python={version}", "this is not a Python version", "use python=3.13.")
+    if named := _named_interpreter(version):
+        return named
+    for candidate in _candidates(version):
+        real = candidate.resolve()
+        if _is_version(real, version) and _has_headers(real):
+            return real
+    return None
+
+
+def include_folder(interpreter: Path) -> Path:
+    """Where the `Python.h` of an interpreter from `find_interpreter` is."""
+    return interpreter.parent.parent / "include" / interpreter.name
+
+
+def install_requirements(interpreter: Path, requirements: Sequence[str]) -> Path:
+    """Return a folder that holds `requirements`. Only the first call needs the network."""
+    key = digest_bytes("\n".join([str(interpreter.resolve()), *sorted(requirements)]).encode())
+    folder = user_folder() / "packages" / key[:16]
+    if folder.is_dir():
+        return folder
+    with locked(folder):
+        if not folder.is_dir():
+            scratch = folder.with_name(folder.name + PARTIAL)
+            remove(scratch)
+            scratch.mkdir()
+            try:
+                _pip_install(interpreter, requirements, scratch)
+                scratch.rename(folder)
+            finally:
+                remove(scratch)
+    return folder
+
+
+def _pip_install(interpreter: Path, requirements: Sequence[str], folder: Path) -> None:
+    if not requirements:
+        return
+    # Our own pip does the work, since a distribution's Python may come without one.
+    command = [sys.executable, "-m", "pip", "--python", str(interpreter.absolute()), "install"]
+    command += ["--disable-pip-version-check", "--no-input", "--only-binary", ":all:"]
+    # Python compiles the few modules that get imported; pip would compile them all.
+    command += ["--no-compile", "--target", str(folder)]
+    run("pip", [*command, "--", *requirements], folder.parent)
+
+
+def _is_version(interpreter: Path, version: str) -> bool:
+    return interpreter.name == f"python{version}" and os.access(interpreter, os.X_OK)
+
+
+def _has_headers(interpreter: Path) -> bool:
+    return (include_folder(interpreter) / "Python.h").is_file()
+
+
+def _named_interpreter(version: str) -> Path | None:
+    """The variable may list one interpreter for each version, separated as in PATH."""
+    for entry in filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
+        real = Path(shutil.which(entry) or entry).expanduser().resolve()
+        if not real.is_file() or not re.fullmatch(r"python3\.\d+", real.name):
+            raise KilnError(
+                VARIABLE,
+                f"{entry} is not a python3.X program or a link to one",
+                f"name one, such as PREFIX/bin/python{version}, or unset {VARIABLE}.",
+            )
+        if _is_version(real, version):
+            if not _has_headers(real):
+                raise KilnError(
+                    VARIABLE,
+                    f"{include_folder(real)} holds no Python.h",
+                    f"install this Python's headers (python{version}-dev on Debian).",
+                )
+            return real
+    return None
+
+
+def _candidates(version: str) -> Iterator[Path]:
+    program = f"python{version}"
+    for folder in os.get_exec_path():
+        yield Path(folder, program)
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    installed = pyenv.glob(f"versions/{version}.*/bin/{program}")
+    yield from sorted(installed, key=_release_number, reverse=True)
+    if _finished_marker(version).exists():
+        yield _own_prefix(version) / "bin" / program
+
+
+def _release_number(interpreter: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", interpreter.parent.parent.name)]
+
+
+def _own_prefix(version: str) -> Path:
+    return user_folder() / "interpreters" / f"python{version}"
+
+
+def _finished_marker(version: str) -> Path:
+    # A conda environment cannot be moved, so it is made in place and marked when whole.
+    return _own_prefix(version) / "torchkiln-finished"
+
+
+def _make_interpreter(version: str) -> Path:
+    micromamba = shutil.which("micromamba")
+    if micromamba is None:
+        raise KilnError(
+            f"python={version}",
+            f"no python{version} with headers is on PATH or in pyenv",
+            f"run `apt-get install python{version}-dev` or `pyenv install {version}`, "
+            f"install micromamba, or set {VARIABLE} to the program's path.",
+        )
+    prefix = _own_prefix(version)
+    interpreter = prefix / "bin" / f"python{version}"
+    with locked(prefix):
+        if not (_finished_marker(version).exists() and _has_headers(interpreter)):
+            remove(prefix)
+            command = [micromamba, "create", "--yes", "--quiet", "--prefix", str(prefix)]
+            command += ["--override-channels", "--channel", "conda-forge", f"python={version}"]
+            # Without the ABI, the solver is free to choose the free-threaded build.
+            abi = f"python_abi={version}=*_cp{version.replace('.', '')}"
+            run("micromamba", [*command, abi], prefix.parent)
+            write_file(_finished_marker(version), b"")
+    return interpreter.resolve()

@@ -1,0 +1,38 @@
+"""Start a check in the interpreter under test."""
+
+from __future__ import annotations
+
+import os
+import signal
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+
+
+def launcher(dist: Path, name: str) -> Path:
+    program = dist.absolute() / "bin" / name
+    if not program.exists():
+        raise KilnError(program, "this program is missing", "run `./scons variant=linux-host`.")
+    return program
+
+
+def environment(*packages: Path) -> dict[str, str]:
+    """The user's environment, less what would change which code runs or what it checks."""
+    for folder in packages:
+        if os.pathsep in str(folder.absolute()):
+            cause = f"PYTHONPATH cannot name a folder whose path holds '{os.pathsep}'"
+            raise KilnError(folder, cause, "move or rename the folder.")
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        # PyTorch's tests take CI to mean their own CI, with its plug-ins and downloads.
+        if name != "CI" and not name.startswith(("PYTHON", "PYTORCH_TEST", "TORCHDYNAMO"))
+    }
+    path = os.pathsep.join(str(folder.absolute()) for folder in packages)
+    return kept | {"PYTHONPATH": path, "PYTHONFAULTHANDLER": "1", "PYTHONUTF8": "1"}
+
+
+def describe_exit(status: int) -> str:
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

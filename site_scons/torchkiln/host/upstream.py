@@ -1,0 +1,121 @@
+"""Run PyTorch's own test files against a build, through crashes and interruptions."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import digest_bytes, digest_file, remove, write_file
+from torchkiln.host.app_bundle import source_state
+from torchkiln.host.junit import Case, count
+from torchkiln.host.process import describe_exit, environment
+from torchkiln.host.upstream_journal import read_journal, record, record_launch
+from torchkiln.host.upstream_plan import Plan, Suite
+from torchkiln.host.upstream_report import report
+from torchkiln.sources.lock import locked
+
+#: The name under which a fault that belongs to no one test is reported.
+WHOLE_FILE = "(whole file)"
+
+_STOPPED = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
+_LOG_TAIL_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class UpstreamRun:
+    python: Path
+    driver: Path
+    built: Path
+    packages: Path
+    tests: Path
+    folder: Path
+    seconds_per_test: float = 1200
+    fixtures: Path | None = None  # the folder of C++ libraries that the tests load
+    _stop: threading.Event = field(default_factory=threading.Event)
+
+    def check(self, plan: Plan, jobs: int) -> bool:
+        for suite in plan.suites:
+            if not (self.tests / f"{suite.name}.py").is_file():
+                fix = f"run `./scons sources`, or correct its name in {plan.file}."
+                raise KilnError(self.tests / f"{suite.name}.py", "there is no such file", fix)
+        with locked(self.folder):
+            self._prepare()
+            with ThreadPoolExecutor(max(1, jobs)) as pool:
+                try:
+                    results = list(pool.map(self._run_suite, plan.suites))
+                except BaseException:
+                    self._stop.set()
+                    raise
+            return report(dict(zip(plan.suites, results, strict=True)), self.folder, plan.file)
+
+    def _prepare(self) -> None:
+        """Drop results that are about other code, and copy the tests: they write beside them."""
+        parts = [source_state(self.built), source_state(self.tests), digest_file(self.driver)]
+        wanted = digest_bytes(os.fsencode(" ".join([*parts, str(self.packages)]))).encode()
+        stamp = self.folder / "stamp"
+        if stamp.exists() and stamp.read_bytes() == wanted:
+            return
+        remove(self.folder)
+        shutil.copytree(self.tests, self.folder / "test", copy_function=shutil.copyfile)
+        for folder, _, _ in os.walk(self.folder / "test"):
+            os.chmod(folder, 0o755)
+        write_file(stamp, wanted)
+
+    def _run_suite(self, suite: Suite) -> list[Case]:
+        selection = digest_bytes(" ".join(suite.classes).encode())[:8]
+        journal = self.folder / f"{suite.name}.{selection}.jsonl"
+        log = self.folder / f"{suite.name}.log"
+        faults = []
+        while not (before := read_journal(journal)).finished:
+            print(f"Test {suite.name} ({len(before.cases)} already done)", flush=True)
+            record_launch(journal)
+            status = self._launch(suite, journal, log)
+            after = read_journal(journal)
+            detail = f"{_tail(log)}\nThe process {describe_exit(status)}; see {log}"
+            if after.running:
+                record(journal, Case(after.running, "failed", detail))
+            elif after.finished and status:
+                record(journal, Case(WHOLE_FILE, "failed", detail))
+            elif not after.finished and len(after.cases) == len(before.cases):
+                # Not recorded, so that the next run tries again.
+                faults.append(Case(WHOLE_FILE, "failed", detail))
+                break
+        cases = [*read_journal(journal).cases.values(), *faults]
+        if count(cases, "skipped") == len(cases):
+            cases.append(Case(WHOLE_FILE, "failed", "No test ran."))
+        return cases
+
+    def _launch(self, suite: Suite, journal: Path, log: Path) -> int:
+        command = [str(self.python), str(self.driver), str(journal), str(self.seconds_per_test)]
+        # The JIT's fuser would look only for the compiler that built it, under its plain name.
+        variables = {"CXX": "c++", **environment(self.packages)}
+        variables["TORCHKILN_FIXTURES"] = str(self.fixtures or "")
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                [*command, f"{suite.name}.py", *suite.classes],
+                cwd=self.folder / "test",
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        while process.poll() is None:
+            if self._stop.wait(0.05):
+                process.kill()
+        if self._stop.is_set() or process.returncode in _STOPPED:
+            self._stop.set()
+            raise KilnError(suite.name, "the tests were interrupted", "run again to resume.")
+        return process.returncode
+
+
+def _tail(log: Path) -> str:
+    with log.open("rb") as stream:
+        stream.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
+        return stream.read().decode(errors="replace")

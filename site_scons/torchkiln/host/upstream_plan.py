@@ -1,0 +1,65 @@
+"""Which of PyTorch's test files to run, and which of their tests are known to fail."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from torchkiln.declare.document import Node, read_document
+from torchkiln.errors import KilnError, suggest
+
+
+@dataclass(frozen=True)
+class ExpectedFailure:
+    pattern: str
+    cause: str
+    where: str
+
+    def covers(self, test: str) -> bool:
+        return fnmatchcase(test, self.pattern)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One test file. With no `classes`, all of it runs."""
+
+    name: str
+    classes: tuple[str, ...]
+    expected: tuple[ExpectedFailure, ...]
+
+    def cause(self, test: str) -> str | None:
+        return next((entry.cause for entry in self.expected if entry.covers(test)), None)
+
+
+@dataclass(frozen=True)
+class Plan:
+    file: Path
+    suites: tuple[Suite, ...]
+
+    def narrowed(self, names: Sequence[str]) -> Plan:
+        known = [suite.name for suite in self.suites]
+        for name in names:
+            if name not in known:
+                raise KilnError(self.file, f"it lists no file {name!r}", suggest(name, known))
+        return Plan(self.file, tuple(s for s in self.suites if not names or s.name in names))
+
+
+def read_plan(file: Path, python: str) -> Plan:
+    """Read the plan as it applies to one version of Python."""
+    entries = read_document(file).entries()
+    return Plan(file, tuple(_suite(name, node, python) for name, node in entries.items()))
+
+
+def _suite(name: str, node: Node, python: str) -> Suite:
+    fields = node.fields("classes", "expected_failures")
+    expected: list[ExpectedFailure] = []
+    for item in fields.items("expected_failures"):
+        entry = item.fields("tests", "cause", "python")
+        cause = " ".join(entry["cause"].text().split())
+        tests = [ExpectedFailure(t.text(), cause, t.where) for t in entry["tests"].items()]
+        versions = [version.matching(r"3\.\d+", "3.14") for version in entry.items("python")]
+        if not versions or python in versions:
+            expected += tests
+    return Suite(name, fields.texts("classes"), tuple(expected))
