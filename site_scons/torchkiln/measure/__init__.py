@@ -1,0 +1,1 @@
+"""`./scons measure`: the benchmarks and comparisons behind the figures in docs/."""

@@ -1,0 +1,173 @@
+"""Works out everything that a binary is made from, for one target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+from torchkiln.declare.recipe import SHIPPED_KINDS, Binary, Component, Place
+from torchkiln.errors import KilnError, suggest
+from torchkiln.globs import matcher
+from torchkiln.plan.compile import PYTHON_HEADERS, Compiled, Compiler
+from torchkiln.plan.context import Context, Target
+from torchkiln.plan.generate import generated_tree
+from torchkiln.plan.link import Linked, archive_step, link_step
+from torchkiln.plan.python_headers import python_headers, python_symbols_step
+from torchkiln.plan.source_lists import source_files
+from torchkiln.plan.sysroot import open_headers, stubs_step
+from torchkiln.plan.trees import SourceTrees, Tree
+from torchkiln.steps.step import Step
+
+
+class Binaries:
+    def __init__(
+        self,
+        context: Context,
+        target: Target,
+        trees: SourceTrees,
+        host: Callable[[], Binaries] | None = None,
+    ) -> None:
+        """`host` builds the tools that generators run. The host itself has none."""
+        self._context, self._target, self._trees = context, target, trees
+        self._host = host or (lambda: self)
+        recipes = context.project.recipes().values()
+        self.declared = {name: each for r in recipes for name, each in r.binaries.items()}
+        self._generators = {name: each for r in recipes for name, each in r.generators.items()}
+        self._components = [(r.name, each) for r in recipes for each in r.components]
+        self._compiler = Compiler(
+            context, target, self.tree_of, open_headers(trees) if target.open_sysroot else None
+        )
+        self._linked: dict[str, Linked] = {}
+        self._begun: list[str] = []
+        self.generated: dict[str, Tree] = {}
+        self.compiled: dict[str, list[Compiled]] = {}
+
+    def shipped(self) -> list[Linked]:
+        return [
+            self.link(name)
+            for name, binary in self.declared.items()
+            if binary.kind in SHIPPED_KINDS and binary.condition.holds(self._target.traits)
+        ]
+
+    def tree_of(self, place: Place) -> Tree:
+        name = place.tree
+        if name in self._trees:
+            return self._trees[name]
+        if name not in self.generated:
+            tree = self._generate(place)
+            self.generated[name] = self._trees.generated.setdefault(tree.folder, tree)
+        return self.generated[name]
+
+    def link(self, name: str) -> Linked:
+        binary = self.declared[name]
+        if name in self._linked:
+            return self._linked[name]
+        if name in self._begun:
+            cause = f"it needs itself: {' -> '.join([*self._begun, name])}"
+            raise KilnError(binary.condition.where, cause, "remove one of these links or tools.")
+        self._begun.append(name)
+        below = [self._library(binary, other) for other in binary.links]
+        objects, packages = self._objects(binary)
+        traits = self._target.traits
+        systems = tuple(dict.fromkeys(name for when, name in binary.system if when.holds(traits)))
+        if binary.kind == "archive":
+            objects |= _borrowed(binary, below, {each.name for _, each in self._components})
+            packages = tuple(sorted({*packages, *(p for each in below for p in each.packages)}))
+            systems = tuple(dict.fromkeys(s for each in below for s in each.systems)) + systems
+            step = archive_step(self._context, self._target, binary, _flat(objects))
+        else:
+            python = self._python_symbols if binary.python and self._target.variant.apple else None
+            step = link_step(
+                self._context,
+                self._target,
+                binary,
+                _flat(objects),
+                below,
+                systems,
+                self.stubs,
+                python,
+            )
+        self._linked[self._begun.pop()] = Linked(binary, step, packages, objects, systems)
+        return self._linked[name]
+
+    def _library(self, user: Binary, name: str) -> Linked:
+        library = self.declared[name]
+        if library.kind != "library" or not library.condition.holds(self._target.traits):
+            cause = f"it links {name}, which is not a library that this variant builds"
+            raise KilnError(user.condition.where, cause, "remove it from 'links:'.")
+        return self.link(name)
+
+    def _objects(self, binary: Binary) -> tuple[dict[str, list[Step]], tuple[str, ...]]:
+        objects: dict[str, list[Step]] = {}
+        packages = {binary.package}
+        taken: set[str] = set()
+        # The linker keeps the first copy of an inline function, so the binary's own come first.
+        for package, component in sorted(self._components, key=lambda c: c[0] != binary.package):
+            if binary.name in component.into and component.settings.condition.holds(
+                self._target.traits
+            ):
+                sources = self._sources(component, taken)
+                if component.name not in self.compiled:
+                    self.compiled[component.name] = self._compiler.compile(component, sources)
+                objects[component.name] = [each.step for each in self.compiled[component.name]]
+                places = (*component.sources, *self._compiler.include_places(component))
+                packages.update(place.tree for place in places if place.tree != package + ".local")
+        if not taken and self._context.request.fetch and binary.kind not in ("facade", "archive"):
+            cause = f"no source file goes into {binary.name}"
+            raise KilnError(
+                binary.condition.where, cause, f"give a component 'into: {binary.name}'."
+            )
+        return objects, tuple(sorted(packages & self._context.project.recipes().keys()))
+
+    def _sources(self, component: Component, taken: set[str]) -> list[tuple[Tree, str]]:
+        """A file belongs to the first component that names it."""
+        excluded, sources = matcher(component.exclude), []
+        for place in component.sources:
+            tree = self.tree_of(place)
+            for path in source_files(place, tree):
+                if not excluded(path) and tree.path(path) not in taken:
+                    taken.add(tree.path(path))
+                    sources.append((tree, path))
+        return sources
+
+    def _generate(self, place: Place) -> Tree:
+        if place.tree == PYTHON_HEADERS:
+            return python_headers(self._context, self._target, self._trees)
+        if place.tree.endswith(".local"):
+            folder = f"third_party/{place.tree.removesuffix('.local')}/"
+            raise KilnError(place.where, f"there is no folder {folder}", "put the file there.")
+        if place.tree not in self._generators:
+            names = [*self._context.project.recipes(), *self._generators, PYTHON_HEADERS, "local"]
+            raise KilnError(place.where, f"unknown tree {place.tree!r}", suggest(place.tree, names))
+        generator = self._generators[place.tree]
+        tools = {name: self._host().link(name).step for name in generator.tools}
+        return generated_tree(self._context, self._target, generator, self._source_tree, tools)
+
+    def _source_tree(self, place: Place) -> Tree:
+        if place.tree not in self._trees:
+            fix = "name a file of a package, or one under local:."
+            raise KilnError(place.where, f"a generator cannot read from {place.tree!r}", fix)
+        return self._trees[place.tree]
+
+    @cached_property
+    def stubs(self) -> Step | None:
+        target = self._target
+        return stubs_step(self._context, target, self._trees) if target.open_sysroot else None
+
+    @cached_property
+    def _python_symbols(self) -> Step:
+        headers = self.tree_of(Place("", PYTHON_HEADERS, ""))
+        return python_symbols_step(self._context, self._target, headers)
+
+
+def _flat(objects: Mapping[str, list[Step]]) -> list[Step]:
+    return [step for steps in objects.values() for step in steps]
+
+
+def _borrowed(archive: Binary, below: Sequence[Linked], known: set[str]) -> dict[str, list[Step]]:
+    for pattern in archive.borrows:
+        if not any(map(matcher([pattern]), known)):
+            cause = f"it borrows {pattern!r}, which matches no component"
+            raise KilnError(archive.condition.where, cause, suggest(pattern, known))
+    wanted = matcher(archive.borrows)
+    return {name: steps for each in below for name, steps in each.objects.items() if wanted(name)}

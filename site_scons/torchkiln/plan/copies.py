@@ -1,0 +1,53 @@
+"""The files that a recipe's `copy:` entries name, and what a step that copies them depends on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchkiln.declare.recipe import Copy
+from torchkiln.errors import KilnError
+from torchkiln.files import walk
+from torchkiln.globs import matcher
+from torchkiln.plan.binaries import Binaries
+from torchkiln.plan.context import Target
+from torchkiln.plan.trees import Tree
+from torchkiln.steps.folders import Content
+
+
+class Copies:
+    def __init__(self, target: Target, binaries: Binaries, copies: Sequence[Copy]) -> None:
+        self._files: dict[str, str] = {}
+        self._generated: list[tuple[Copy, Tree]] = []
+        used = []
+        for copy in copies:
+            if copy.condition.holds(target.traits):
+                used.append(tree := binaries.tree_of(copy.source))
+                if tree.generated:
+                    self._generated.append((copy, tree))
+                elif tree.files is not None:
+                    found = tree.glob(os.path.join(copy.source.path, "**"))
+                    self._files |= _select(copy, tree, [p for p in found if p not in tree.deleted])
+        self.needs = tuple(dict.fromkeys(tree.step for tree in used))
+        self.inputs = (*self._files.values(), *(tree.step.target for _, tree in self._generated))
+        late = [repr((c.source.path, c.files, c.exclude, c.to)) for c, _ in self._generated]
+        modes = [line for need in self.needs if need.precious for line in need.settings]
+        executables = [line[64:] for line in modes if line[64:67] == " x "]
+        self.settings = (*self._files, *late, *executables)
+
+    def contents(self) -> dict[str, Content]:
+        files = dict(self._files)
+        for copy, tree in self._generated:
+            files |= _select(copy, tree, walk(tree.folder))
+        return {name: Path(path) for name, path in files.items()}
+
+
+def _select(copy: Copy, tree: Tree, paths: Sequence[str]) -> dict[str, str]:
+    source, to = (f"{path}/" if path else "" for path in (copy.source.path, copy.to))
+    wanted, excluded = matcher(copy.files), matcher(copy.exclude)
+    names = [path[len(source) :] for path in paths if path.startswith(source)]
+    chosen = {to + n: f"{tree.folder}/{source}{n}" for n in names if wanted(n) and not excluded(n)}
+    if not chosen:
+        raise KilnError(copy.source.where, "this copies no file", "correct 'from:' or 'files:'.")
+    return chosen

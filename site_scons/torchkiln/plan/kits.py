@@ -1,0 +1,134 @@
+"""Folders for C++ users, in the official layout: include/, lib/ and share/cmake/."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from torchkiln.declare.recipe import Recipe
+from torchkiln.errors import KilnError
+from torchkiln.files import write_file
+from torchkiln.plan.binaries import Binaries
+from torchkiln.plan.context import Context, Target
+from torchkiln.plan.copies import Copies
+from torchkiln.plan.frameworks import licence_files
+from torchkiln.plan.link import Linked, system_flags
+from torchkiln.plan.sysroot import header_flags, open_headers
+from torchkiln.plan.trees import SourceTrees
+from torchkiln.plan.wheels import as_shipped
+from torchkiln.steps.folders import Content, fill
+from torchkiln.steps.step import Step
+from torchkiln.toolchain.cmake import toolchain_file
+from torchkiln.toolchain.flags import compile_flags, link_flags
+
+SHARED, STATIC, LITE = "", "-static", "-lite"
+
+
+class Kits:
+    """One target's kit in each of its forms. Nothing is planned until a form is asked for."""
+
+    def __init__(
+        self,
+        context: Context,
+        target: Target,
+        trees: SourceTrees,
+        binaries: Binaries,
+        recipe: Recipe,
+    ) -> None:
+        assert recipe.kit is not None
+        self._context, self._trees, self._binaries = context, trees, binaries
+        self.target, self.kit, self.version = target, recipe.kit, recipe.version
+        self.forms = (LITE,) if target.variant.selection else (SHARED, STATIC, LITE)
+        self._steps: dict[str, Step] = {}
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies(self.target, self._binaries, self.kit.copies)
+
+    def libraries(self, form: str) -> list[Linked]:
+        kit = self.kit
+        names = {SHARED: kit.shared, STATIC: [kit.static], LITE: [kit.lite]}[form]
+        kinds = ("library", "facade") if form == SHARED else ("archive",)
+        for name in names:
+            if self._binaries.declared[name].kind not in kinds:
+                cause = f"{name} is not of the kind {' or '.join(kinds)}"
+                raise KilnError(kit.where, cause, "name another binary.")
+        return [self._binaries.link(name) for name in names]
+
+    def licences(self, form: str) -> dict[str, str]:
+        packages = {package for each in self.libraries(form) for package in each.packages}
+        return licence_files(self._context, self._trees, sorted(packages))
+
+    def needs(self, form: str) -> tuple[Step, ...]:
+        libraries = self.libraries(form)
+        licensed = (self._trees[package].step for each in libraries for package in each.packages)
+        return tuple(dict.fromkeys([*(e.step for e in libraries), *self.copies.needs, *licensed]))
+
+    def step(self, form: str) -> Step:
+        if form not in self._steps:
+            self._steps[form] = self._plan(form)
+        return self._steps[form]
+
+    @cached_property
+    def toolchain_step(self) -> Step:
+        """For this machine only, so it is no part of a kit."""
+        variant, toolchain = self.target.variant, self.target.toolchain
+        output, stubs = f"{self.target.work}/toolchain.cmake", self._binaries.stubs
+        headers = open_headers(self._trees) if stubs else None
+        flags = compile_flags(variant, toolchain)
+        if headers:
+            flags += header_flags(replace(headers, folder=os.path.abspath(headers.folder)), "c++")
+        links = link_flags(variant, toolchain)
+        links += [f"--ld-path={toolchain.linker}"] if toolchain.linker else []
+        sysroot = os.path.abspath(stubs.folder or "") if stubs else toolchain.sdk
+        text = toolchain_file(variant, toolchain, sysroot, flags, links)
+        return Step(
+            "Write",
+            "toolchain.cmake",
+            output,
+            lambda: write_file(output, os.fsencode(text)),
+            settings=(text,),
+            needs=(stubs, headers.step) if stubs and headers else (),
+        )
+
+    def _plan(self, form: str) -> Step:
+        name, libraries, licences = self.kit.name + form, self.libraries(form), self.licences(form)
+        folder = f"dist/{self.target.variant.name}/{name}"
+        notes = {"build-version": f"{self.version}\n"}
+        if form != SHARED:
+            notes["lib/link-flags.txt"] = "".join(
+                f"{shlex.join(system_flags([system]))}\n" for system in libraries[0].systems
+            )
+
+        def write() -> None:
+            contents = self.copies.contents() | {k: v.encode() for k, v in notes.items()}
+            contents |= {f"share/licenses/{key}": Path(path) for key, path in licences.items()}
+            fill(folder, contents | dict(self._installed(each, libraries) for each in libraries))
+
+        code = self._context.code("plan/kits.py", "plan/copies.py", "deliver", "apple")
+        paths = (each.binary.path for each in libraries)
+        return Step(
+            "Install",
+            name,
+            f"build/{self.target.variant.name}/{name}.files",
+            write,
+            settings=(code, repr(notes), *paths, *licences, *self.copies.settings),
+            inputs=(*(e.step.target for e in libraries), *licences.values(), *self.copies.inputs),
+            needs=self.needs(form),
+            folder=folder,
+            seconds=3,
+        )
+
+    def _installed(self, linked: Linked, libraries: list[Linked]) -> tuple[str, Content]:
+        """Always made from the linker's file, so rpaths are right however often it is rebuilt."""
+        from torchkiln.deliver.wheel_binaries import for_macos
+
+        variant, path = self.target.variant, linked.binary.path
+        name, file = f"lib/{os.path.basename(path)}", Path(linked.step.target)
+        if linked.binary.kind == "archive" or not variant.apple:
+            return name + file.suffix, file
+        shipped = [as_shipped(each) for each in libraries]
+        return f"{name}.dylib", for_macos(as_shipped(linked), f"{path}.dylib", shipped, variant)

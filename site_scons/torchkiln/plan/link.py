@@ -1,0 +1,191 @@
+"""Link steps."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.apple.framework import Framework, framework_name
+from torchkiln.declare.recipe import Binary
+from torchkiln.files import remove, write_file
+from torchkiln.plan.compiler import driver
+from torchkiln.plan.context import Context, Target
+from torchkiln.steps.step import Outcome, Step
+from torchkiln.toolchain.depfile import files_read
+from torchkiln.toolchain.flags import link_flags
+
+_SHARED_KINDS = ("library", "extension", "fixture", "facade")
+
+
+@dataclass(frozen=True)
+class Linked:
+    binary: Binary
+    step: Step
+    packages: tuple[str, ...]  # whose code is in it
+    objects: Mapping[str, list[Step]]  # by component
+    systems: tuple[str, ...]  # the system's libraries and frameworks that it needs
+
+    @property
+    def exports(self) -> str:
+        return f"{self.step.target}.exports"
+
+
+def installed_path(binary: Binary, target: Target) -> str:
+    """Where the binary, or the marker that stands for it, lies in the Python tree."""
+    variant = target.variant
+    if binary.kind == "program":
+        return binary.path
+    if binary.kind == "library":
+        return binary.path + (".fwork" if variant.ios else ".dylib" if variant.apple else ".so")
+    machine = "aarch64" if variant.arch == "arm64" else variant.arch
+    system = {"macosx": "darwin", "linux": f"{machine}-linux-gnu"}
+    tag = (
+        f"cpython-{target.python.replace('.', '')}-{system.get(variant.platform, variant.platform)}"
+    )
+    return f"{binary.path}.{tag}.{'fwork' if variant.ios else 'so'}"
+
+
+def framework_of(binary: Binary, target: Target, version: str) -> Framework:
+    variant = target.variant
+    return Framework(
+        framework_name(binary.path),
+        variant.bundle_id_prefix,
+        version,
+        variant.platform,
+        variant.deployment_target,
+        f"app_packages/{installed_path(binary, target)}" if variant.ios else None,
+    )
+
+
+def link_step(
+    context: Context,
+    target: Target,
+    binary: Binary,
+    objects: Sequence[Step],
+    below: Sequence[Linked],
+    systems: Sequence[str],
+    stubs: Step | None,
+    python: Step | None,
+) -> Step:
+    variant, toolchain = target.variant, target.toolchain
+    shared = binary.kind in _SHARED_KINDS
+    suffix = (".dylib" if variant.apple else ".so") if shared else ""
+    output = f"{target.python_work if binary.python else target.work}/link/{binary.name}{suffix}"
+    exports, unstripped = f"{output}.exports" if binary.kind == "library" else "", ""
+    if context.request.dsym and variant.apple and binary.kind in ("library", "extension"):
+        # dsymutil names its result after this file.
+        unstripped = f"{os.path.dirname(output)}/unstripped/{framework_name(binary.path)}"
+    flags = link_flags(variant, toolchain, symbols=bool(unstripped))
+    if binary.kind == "facade" and not variant.apple:
+        flags.append("-Wl,--no-as-needed")
+    flags += [linked.step.target for linked in below]
+    script = ""
+    if variant.apple:
+        flags += _apple_flags(binary, target, systems)
+        flags += ["-isysroot", stubs.folder] if stubs and stubs.folder else []
+        if python:
+            flags.append(python.target if variant.ios else f"-Wl,@{python.target}")
+    else:
+        flags += _linux_flags(binary, below, systems)
+        if binary.hide:
+            script = f"{{ local: {' '.join(f'{name};' for name in binary.hide)} }};\n"
+            flags.append(f"-Wl,--version-script={output}.map")
+    files = [step.target for step in objects]
+
+    def run() -> Outcome:
+        write_file(f"{output}.objects", os.fsencode("\n".join(map(shlex.quote, files))))
+        if script:
+            write_file(f"{output}.map", script.encode())
+        command = [*driver(target), f"@{output}.objects", *flags, "-o", output]
+        command += [f"--ld-path={toolchain.linker}"] if toolchain.linker else []
+        command += [] if variant.apple else [f"-Wl,--dependency-file={output}.d"]
+        context.shell.run(command)
+        if unstripped:
+            write_file(unstripped, Path(output).read_bytes())
+            context.shell.run([toolchain.tool("strip"), "-S", "-x", output])
+        if exports:
+            write_file(exports, _exports(context, target, output))
+        if variant.apple:
+            return Outcome()
+        system = [path for path in files_read(f"{output}.d", "") if path.startswith("/")]
+        remove(f"{output}.d")
+        return Outcome(tuple(system))
+
+    # What is linked against a library depends on the names that it exports, not on its code.
+    # An ELF program also exports whatever of its own the libraries import.
+    whole = not (shared or variant.apple)
+    interfaces = [linked.step.target if whole else linked.exports for linked in below]
+    others = [step for step in (stubs, python) if step]
+    return Step(
+        "Link",
+        binary.name,
+        output,
+        run,
+        settings=(toolchain.linker_identity, script, *flags),
+        inputs=(*files, *interfaces, *(step.target for step in others)),
+        needs=(*objects, *(linked.step for linked in below), *others),
+        outputs=tuple(filter(None, [exports, unstripped])),
+        cached=True,
+        discovers=not variant.apple,
+        byproducts=(f"{output}.objects", f"{output}.map"),
+        seconds=0.2 + len(objects) / 100,
+    )
+
+
+def archive_step(context: Context, target: Target, binary: Binary, objects: Sequence[Step]) -> Step:
+    output, files = f"{target.lite_work}/link/{binary.name}.a", [step.target for step in objects]
+
+    def run() -> None:
+        # q, unlike r, keeps members that have the same name.
+        context.shell.run([target.toolchain.tool("ar"), "qcs", output, *files])
+
+    settings = (target.toolchain.linker_identity,)
+    return Step("Archive", binary.name, output, run, settings, tuple(files), tuple(objects))
+
+
+def system_flags(systems: Sequence[str]) -> list[str]:
+    """Frameworks are the names with a capital."""
+    pairs = (["-framework", name] if name[0].isupper() else [f"-l{name}"] for name in systems)
+    return [flag for pair in pairs for flag in pair]
+
+
+def _apple_flags(binary: Binary, target: Target, systems: Sequence[str]) -> list[str]:
+    flags = system_flags(systems)
+    flags += [f"-Wl,-unexported_symbol,_{name}" for name in binary.hide]
+    if binary.kind == "program":
+        return [*flags, f"-Wl,-rpath,@loader_path/{'../' * binary.path.count('/')}../Frameworks"]
+    if binary.kind == "tool":
+        return flags
+    framework = framework_of(binary, target, "0")
+    up = "/.." * (1 + framework.binary_path.count("/"))
+    install = ["-dynamiclib", "-install_name", framework.install_name]
+    return [*flags, *install, f"-Wl,-rpath,@loader_path{up}"]
+
+
+def _linux_flags(binary: Binary, below: Sequence[Linked], systems: Sequence[str]) -> list[str]:
+    flags = [f"-l{name}" for name in systems]
+    home = os.path.dirname(binary.path) or "."
+    for folder in sorted({os.path.dirname(linked.binary.path) or "." for linked in below}):
+        flags.append(f"-Wl,-rpath,$ORIGIN/{os.path.relpath(folder, home)}".removesuffix("/."))
+    if binary.kind in ("library", "facade"):
+        flags.append(f"-Wl,-soname,{os.path.basename(binary.path)}.so")
+    if binary.kind in _SHARED_KINDS:
+        # As on Apple's systems, a library's calls to its own functions stay inside it.
+        flags += [
+            "-shared",
+            "-Wl,-Bsymbolic-functions",
+            *([] if binary.python else ["-Wl,-z,defs"]),
+        ]
+    return flags
+
+
+def _exports(context: Context, target: Target, library: str) -> bytes:
+    """Each exported name with its kind, and without its address."""
+    options = ["-g", "-m"] if target.variant.apple else ["-D"]
+    listing = context.shell.run([target.toolchain.nm, *options, "--defined-only", "-p", library])
+    lines = sorted(re.findall(rb"(?m)^[0-9a-f]+ (.*\n)", listing))
+    return b"".join(lines)

@@ -1,0 +1,85 @@
+"""Precompiled headers.
+
+The file that clang writes holds absolute paths, so it can be neither cached nor part of a key.
+The step's target lists the headers and their hashes instead, and stands for it everywhere. The
+real file is remade when a compile needs it and finds it out of date.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchkiln.files import remove, write_file
+from torchkiln.plan.compiler import run_compiler
+from torchkiln.plan.context import Context, Target
+from torchkiln.steps.ledger import digest_words
+from torchkiln.steps.step import Outcome, Step
+
+# Without times, a header that was rewritten with the same bytes still matches.
+_FLAGS = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", "-x", "c++-header")
+
+
+class PrecompiledHeader:
+    def __init__(
+        self,
+        context: Context,
+        target: Target,
+        stem: str,
+        header: str,
+        flags: Sequence[str],
+        identity: Sequence[str],
+        needs: tuple[Step, ...],
+    ) -> None:
+        self.file = f"{stem}.pch"
+        self._context, self._target = context, target
+        self._arguments = (*flags, *_FLAGS, header)
+        self._lock = threading.Lock()
+        self._headers: frozenset[str] | None = None
+        self.step = Step(
+            "Precompile",
+            stem.rpartition("/")[2],
+            f"{stem}.headers",
+            self._list_headers,
+            settings=(*identity, *self._arguments),
+            inputs=(header,),
+            needs=needs,
+            cached=True,
+            discovers=True,
+            searches=tuple(need.folder for need in needs if need.folder),
+            byproducts=(self.file, f"{self.file}.made"),
+            seconds=15,
+        )
+
+    def prepare(self) -> frozenset[str]:
+        """Make sure of the real file, and return the files that it covers."""
+        with self._lock:
+            if self._headers is None:
+                made = Path(f"{self.file}.made")
+                if not made.is_file() or made.read_bytes() != self._receipt():
+                    self._compile()
+                    write_file(made, self._receipt())
+                lines = os.fsdecode(Path(self.step.target).read_bytes()).split("\n")[1:-1]
+                self._headers = frozenset([self.file, *(line[66:] for line in lines)])
+            return self._headers
+
+    def _compile(self) -> Outcome:
+        remove(f"{self.file}.made")
+        return run_compiler(self._context, self._target, self._arguments, self.file)
+
+    def _list_headers(self) -> Outcome:
+        outcome = self._compile()
+        digests = self._context.ledger.digests
+        shadows = self._context.ledger.shadows(self.step, outcome.read, outcome.probed)
+        lines = [digest_words([*self.step.settings, *shadows])]
+        lines += [f"{digests[path]}  {path}" for path in outcome.read]
+        write_file(self.step.target, os.fsencode("".join(f"{line}\n" for line in lines)))
+        write_file(f"{self.file}.made", self._receipt())
+        return outcome
+
+    def _receipt(self) -> bytes:
+        look = self._context.ledger.digests.look
+        tools = (os.getcwd(), self._target.toolchain.clang, self._target.toolchain.sdk)
+        return digest_words((*tools, look(self.step.target), look(self.file))).encode()

@@ -1,0 +1,163 @@
+"""CPython's headers for a target, and the list of its symbols that binaries may import."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import walk, write_file
+from torchkiln.plan.compiler import driver
+from torchkiln.plan.context import Context, Target
+from torchkiln.plan.sysroot import header_flags, open_headers
+from torchkiln.plan.trees import SourceTrees, Tree
+from torchkiln.plan.xcframework_input import python_slice
+from torchkiln.steps.folders import fill, scratch_folder
+from torchkiln.steps.step import Step
+from torchkiln.toolchain.flags import triple
+from torchkiln.toolchain.stubs import stub, sysroot_files
+
+_PUBLIC = re.compile(
+    r"\bPyAPI_(?:FUNC|DATA)\((?:[^()]|\([^()]*\))*\)"
+    r"(?:\s|\*|\(|const\b|_Py_NO_RETURN\b|_Py_HOT_FUNCTION\b)*(\w+)"
+)
+_MACOS_LIBSYSTEM = "libc/darwin/libSystem.tbd"
+
+
+def python_headers(context: Context, target: Target, trees: SourceTrees) -> Tree:
+    """Always a copy under build/, so that where Python is installed reaches no key."""
+    needs: tuple[Step, ...] = ()
+    if not target.variant.apple:
+        from torchkiln.host.interpreter import find_interpreter, include_folder
+
+        files = _headers_in(include_folder(find_interpreter(target.python)))
+    elif context.request.python_xcframework:
+        chosen = python_slice(Path(context.request.python_xcframework), target)
+        files = _headers_in(chosen / "Headers")
+    elif (package := f"python{target.python}") in trees:
+        source = trees[package]
+        configure = _configure_step(context, target, trees, source)
+        names = [name for name in source.glob("Include/**.h") if name not in source.deleted]
+        files = {name.removeprefix("Include/"): source.path(name) for name in names}
+        files["pyconfig.h"] = configure.target
+        needs = (source.step, configure)
+    else:
+        fix = (
+            f"add python_xcframework=PATH/Python.xcframework, or write third_party/{package}.yaml."
+        )
+        raise KilnError(f"python={target.python}", "no recipe pins its headers", fix)
+    folder = f"{target.python_work}/include"
+    step = Step(
+        "Copy",
+        f"Python {target.python} headers",
+        f"{folder}.files",
+        lambda: fill(folder, {name: Path(path) for name, path in files.items()}),
+        inputs=tuple(files.values()),
+        needs=needs,
+        folder=folder,
+    )
+    return Tree(folder, step, generated=True)
+
+
+def _headers_in(folder: Path) -> Mapping[str, str]:
+    folder = folder.resolve()
+    return {name: f"{folder}/{name}" for name in walk(folder) if name.endswith(".h")}
+
+
+def public_symbols(text: str) -> set[str]:
+    """Only Python's own. Its headers also declare pthread functions, for systems that lack them."""
+    return {f"_{name}" for name in _PUBLIC.findall(text) if re.match("_?P[yY]", name)}
+
+
+def python_symbols_step(context: Context, target: Target, headers: Tree) -> Step:
+    """iOS links against Python.framework. On macOS any Python may load us, so we name none."""
+    variant, version = target.variant, target.python
+    output = f"{target.python_work}/{'Python.tbd' if variant.ios else 'python.flags'}"
+
+    def write() -> None:
+        symbols: set[str] = set()
+        for name in walk(headers.folder):
+            symbols |= public_symbols(Path(headers.path(name)).read_text("utf-8", "replace"))
+        if variant.ios:
+            write_file(output, stub(variant, "@rpath/Python.framework/Python", symbols, version))
+        else:
+            write_file(output, "".join(f"-U {name}\n" for name in sorted(symbols)).encode())
+
+    code = context.code("plan/python_headers.py", "toolchain/stubs.py")
+    return Step(
+        "Stub",
+        f"Python {version}",
+        output,
+        write,
+        settings=(triple(variant), code),
+        inputs=(headers.step.target,),
+        needs=(headers.step,),
+    )
+
+
+def _configure_step(context: Context, target: Target, trees: SourceTrees, source: Tree) -> Step:
+    variant, output = target.variant, f"{target.python_work}/pyconfig.h"
+    sysroot = open_headers(trees) if target.open_sysroot else None
+    options = [
+        f"--host={triple(variant) if variant.ios else f'{variant.arch}-apple-darwin20.0'}",
+        "--build=x86_64-unknown-linux-gnu",  # any other machine: nothing built here is run
+        "--enable-framework",
+        "--enable-ipv6",
+        "--with-pkg-config=no",
+        "--without-ensurepip",
+        "ac_cv_buggy_getaddrinfo=no",
+        "ac_cv_file__dev_ptmx=no" if variant.ios else "ac_cv_file__dev_ptmx=yes",
+        "ac_cv_file__dev_ptc=no",
+    ]
+
+    def run() -> None:
+        with scratch_folder() as scratch:
+            command = [*driver(target), f"--target={triple(variant)}"]
+            if sysroot:
+                command += _open_sysroot_flags(target, sysroot, scratch)
+            # Scripts, because configure splits its variables at spaces.
+            write_file(scratch / "cc", _script(f'exec {shlex.join(command)} "$@"'), executable=True)
+            # It asks for a matching Python, which only the Makefile would use.
+            write_file(scratch / "python", _script(f"echo {target.python}"), executable=True)
+            (scratch / "source").symlink_to(os.path.abspath(source.folder))
+            tools = [
+                "CC=./cc",
+                "CPP=./cc -E",
+                "CXX=./cc",
+                "AR=true",
+                "--with-build-python=./python",
+            ]
+            context.shell.run(["sh", "source/configure", *options, *tools], cwd=scratch)
+            write_file(output, (scratch / "pyconfig.h").read_bytes())
+
+    used = [source, *filter(None, [sysroot])]
+    return Step(
+        "Configure",
+        f"Python {target.python}",
+        output,
+        run,
+        settings=(target.toolchain.linker_identity, triple(variant), *options),
+        inputs=tuple(tree.step.target for tree in used),
+        needs=tuple(tree.step for tree in used),
+        cached=True,
+        seconds=60,
+    )
+
+
+def _script(line: str) -> bytes:
+    return os.fsencode(f"#!/bin/sh\n{line}\n")
+
+
+def _open_sysroot_flags(target: Target, sysroot: Tree, scratch: Path) -> list[str]:
+    """configure asks what the system has, which is more than we allow ourselves to import."""
+    symbols = re.findall(r"\b_[\w$]+", Path(sysroot.path(_MACOS_LIBSYSTEM)).read_text("utf-8"))
+    files = sysroot_files(target.variant, {"libSystem": sorted({*symbols, "dyld_stub_binder"})})
+    for alias in ("m", "dl", "pthread"):
+        files[f"usr/lib/lib{alias}.tbd"] = files["usr/lib/libSystem.tbd"]
+    fill(f"{scratch}/sysroot", files)
+    headers = [os.path.abspath(f) if f[0] != "-" else f for f in header_flags(sysroot, "c")]
+    linker = ["-fuse-ld=lld", f"--ld-path={target.toolchain.linker}"]
+    return [*headers, "-isysroot", f"{scratch}/sysroot", *linker, "-Qunused-arguments"]

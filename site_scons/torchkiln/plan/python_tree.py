@@ -1,0 +1,129 @@
+"""The Python tree: app_packages for an Apple app, or site-packages and launchers on Linux."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchkiln.declare.recipe import Recipe
+from torchkiln.plan.binaries import Binaries
+from torchkiln.plan.context import Context, Target
+from torchkiln.plan.copies import Copies
+from torchkiln.plan.frameworks import licence_files
+from torchkiln.plan.link import Linked, framework_of, installed_path
+from torchkiln.plan.trees import SourceTrees
+from torchkiln.steps.folders import Content, Link, fill
+from torchkiln.steps.step import Step
+
+
+class PureFiles:
+    """One distribution's Python files and metadata, without its binaries."""
+
+    def __init__(
+        self,
+        context: Context,
+        target: Target,
+        trees: SourceTrees,
+        binaries: Binaries,
+        recipe: Recipe,
+    ) -> None:
+        assert recipe.distribution is not None
+        self.name, self.version = recipe.distribution.name, recipe.version
+        self.linked = [each for each in binaries.shipped() if each.binary.package == recipe.name]
+        packages = sorted({recipe.name, *(p for each in self.linked for p in each.packages)})
+        info = f"{self.name}-{self.version}.dist-info"
+        licences = licence_files(context, trees, packages)
+        self._licences = {f"{info}/licenses/{name}": Path(path) for name, path in licences.items()}
+        self._metadata = (f"{info}/METADATA", _metadata(recipe, list(licences)))
+        self._copies = copies = Copies(target, binaries, recipe.distribution.copies)
+        self.needs = tuple(dict.fromkeys([*(trees[p].step for p in packages), *copies.needs]))
+        self.inputs = (*licences.values(), *copies.inputs)
+        self.settings = (*self._licences, *self._metadata, *copies.settings)
+
+    def contents(self) -> dict[str, Content]:
+        metadata = {self._metadata[0]: self._metadata[1].encode()}
+        return {**self._licences, **self._copies.contents(), **metadata}
+
+
+def _metadata(recipe: Recipe, licences: Sequence[str]) -> str:
+    """No Requires-Python: the tag says it, and older pips test it against the wrong Python."""
+    assert recipe.distribution is not None
+    fields = [
+        ("Metadata-Version", "2.4"),
+        ("Name", recipe.distribution.name),
+        ("Version", recipe.version),
+        ("Summary", recipe.distribution.summary),
+        ("License", " ".join(recipe.licence.split())),
+        *(("License-File", name) for name in licences),
+        *(("Requires-Dist", requirement) for requirement in recipe.distribution.requires),
+    ]
+    return "".join(f"{name}: {value}\n" for name, value in fields)
+
+
+def _stand_in(linked: Linked, target: Target) -> Content:
+    """The binary itself, or what leads to its framework."""
+    if not target.variant.apple or linked.binary.kind == "program":
+        return Path(linked.step.target)
+    framework = framework_of(linked.binary, target, "0")
+    path = f"Frameworks/{framework.name}.framework/{framework.binary_path}"
+    if target.variant.ios:
+        return f"{path}\n".encode()
+    return Link("../" * (1 + linked.binary.path.count("/")) + path)
+
+
+def python_tree_step(
+    context: Context, target: Target, pure: Sequence[PureFiles], shipped: Sequence[Linked]
+) -> Step:
+    name = "app_packages" if target.variant.apple else "site-packages"
+    folder = f"{target.dist}/{name}"
+    stand_ins = {installed_path(each.binary, target): _stand_in(each, target) for each in shipped}
+    copied = [each.step for each in shipped if Path(each.step.target) in stand_ins.values()]
+
+    def write() -> None:
+        contents = {name: item for each in pure for name, item in each.contents().items()}
+        fill(folder, contents | stand_ins)
+
+    return Step(
+        "Install",
+        name,
+        f"{target.python_work}/{name}.files",
+        write,
+        settings=(
+            context.code("plan/python_tree.py", "plan/copies.py"),
+            repr(stand_ins),
+            *(word for each in pure for word in each.settings),
+        ),
+        inputs=(*(path for each in pure for path in each.inputs), *(s.target for s in copied)),
+        needs=(*(need for each in pure for need in each.needs), *copied),
+        folder=folder,
+        seconds=1,
+    )
+
+
+def launchers_step(context: Context, target: Target, packages: Step) -> Step:
+    from torchkiln.host.interpreter import find_interpreter, install_requirements
+    from torchkiln.host.launchers import IOS_PYTHON_SOURCES, write_launchers
+    from torchkiln.host.requirements import RUNTIME
+
+    interpreter, dist = find_interpreter(target.python), target.dist
+    copies = [source.relative_to(IOS_PYTHON_SOURCES[0].parent) for source in IOS_PYTHON_SOURCES]
+
+    def write() -> None:
+        write_launchers(Path(dist), interpreter, install_requirements(interpreter, RUNTIME))
+
+    return Step(
+        "Install",
+        "bin/python and bin/ios-python",
+        f"{dist}/bin/ios-python",
+        write,
+        settings=(str(interpreter), context.code("host", "errors.py", "files.py")),
+        needs=(packages,),
+        outputs=(
+            f"{dist}/bin/python",
+            f"{dist}/pyvenv.cfg",
+            f"{dist}/lib/{interpreter.name}/site-packages/torchkiln.pth",
+            f"{dist}/lib/{interpreter.name}/site-packages/bytecode.pth",
+            *(f"{dist}/libexec/torchkiln/{name}" for name in copies),
+        ),
+        seconds=10,
+    )

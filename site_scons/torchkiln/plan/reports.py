@@ -1,0 +1,125 @@
+"""Steps that describe a build: its manifest, its audit, and the commands for clangd."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.files import digest_bytes, remove, walk, write_file
+from torchkiln.plan.compile import Compiled
+from torchkiln.plan.compiler import driver
+from torchkiln.plan.context import Context, Target
+from torchkiln.plan.frameworks import stamps_folder
+from torchkiln.plan.trees import SourceTrees
+from torchkiln.steps.step import Step
+
+MANIFEST_FORMAT = 1
+
+
+def manifest_step(
+    context: Context, target: Target, trees: SourceTrees, results: Sequence[Step]
+) -> Step:
+    variant, output = target.variant, f"{target.dist}/manifest.json"
+    recipes = {n: r for n, r in context.project.recipes().items() if n in trees.used}
+    facts = {
+        "format": MANIFEST_FORMAT,
+        "variant": {
+            **{key: value for key, value in vars(variant).items() if key != "selection"},
+            "features": sorted(variant.features),
+        },
+        "python": target.python,
+        "toolchain": target.toolchain.version,
+        "pins": {
+            name: {"version": r.version, "sha256": r.pin.sha256, "licence": r.licence}
+            for name, r in recipes.items()
+            if r.pin
+        },
+        "patches": {
+            f"{name}/{patch.name}": digest_bytes(patch.data)
+            for name in recipes
+            for patch in trees.series[name]
+        },
+    }
+
+    def write() -> None:
+        _remove_former_frameworks(target, results)
+        paths = sorted(f"{s.folder}/{name}" for s in results for name in walk(s.folder or ""))
+        files = {
+            path.removeprefix(f"{target.dist}/"): {
+                "sha256": context.ledger.digests[path],
+                "size": os.lstat(path).st_size,
+            }
+            for path in paths
+        }
+        write_file(output, f"{json.dumps({**facts, 'files': files}, indent=1)}\n".encode())
+
+    return Step(
+        "Write",
+        "manifest.json",
+        output,
+        write,
+        settings=(json.dumps(facts),),
+        inputs=tuple(step.target for step in results),
+        needs=tuple(results),
+    )
+
+
+def _remove_former_frameworks(target: Target, results: Sequence[Step]) -> None:
+    """Those that we made for a feature, binary or option that is gone, and no others."""
+    current = {step.target for step in results}
+    for name in walk(stamps_folder(target)):
+        if (stamp := f"{stamps_folder(target)}/{name}") not in current:
+            bundle = name.rpartition(".")[0]
+            remove(
+                f"{target.dist}/{'dSYMs' if bundle.endswith('.dSYM') else 'Frameworks'}/{bundle}"
+            )
+            remove(stamp)
+
+
+def require_clean_audit(folder: str) -> str:
+    """Return the report, as JSON."""
+    from torchkiln.audit.audit import audit_paths
+    from torchkiln.audit.command import as_json, as_text
+
+    if findings := audit_paths([Path(folder)]):
+        fix = "correct each finding; docs/audit.md explains the rules."
+        raise KilnError(folder, f"the audit failed:\n{as_text(findings)}", fix)
+    return as_json(findings)
+
+
+def audit_step(context: Context, target: Target, signed: Sequence[Step], manifest: Step) -> Step:
+    """Only signatures are inputs, so a change to Python files audits nothing."""
+    output = f"{target.python_work}/audit.json"
+
+    def run() -> None:
+        write_file(output, require_clean_audit(target.dist).encode())
+
+    return Step(
+        "Audit",
+        target.dist,
+        output,
+        run,
+        settings=(context.code("audit"),),
+        inputs=tuple(step.target for step in signed),
+        needs=(manifest,),
+        seconds=2,
+    )
+
+
+def compile_commands_step(target: Target, compiled: Sequence[Compiled]) -> Step:
+    output, root = f"{target.python_work}/compile_commands.json", os.getcwd()
+
+    def write() -> None:
+        entries = [
+            {"directory": root, "file": f, "arguments": [*driver(target), *each.flags, "-c", f]}
+            for each in compiled
+            for f in each.files
+        ]
+        write_file(output, ("[\n" + ",\n".join(map(json.dumps, entries)) + "\n]\n").encode())
+
+    words = (word for each in compiled for word in (*each.flags, *each.files))
+    settings = (root, *driver(target), *words)
+    return Step("Write", "compile_commands.json", output, write, settings=settings)

@@ -1,0 +1,41 @@
+"""Flattens a component's settings, and those that it uses, for one target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torchkiln.declare.recipe import Place, Settings
+from torchkiln.errors import KilnError
+
+
+@dataclass(frozen=True)
+class Flattened:
+    include: tuple[Place, ...]
+    flags: tuple[str, ...]
+
+
+def flatten(top: Settings, named: Mapping[str, Settings], traits: frozenset[str]) -> Flattened:
+    include: dict[tuple[str, str], Place] = {}
+    flags: list[str] = []
+    done: set[str] = set()
+
+    def add(settings: Settings, users: tuple[str, ...]) -> None:
+        if not settings.condition.holds(traits):
+            return
+        for name in settings.use:
+            if name in users:
+                cause = f"settings use each other: {' -> '.join([*users, name])}"
+                raise KilnError(settings.condition.where, cause, "remove one of these uses.")
+            if name not in done:
+                done.add(name)
+                add(named[name], (*users, name))
+        for place in settings.include:
+            include.setdefault((place.tree, place.path), place)
+        flags.extend(f"-D{define}" for define in settings.defines)
+        flags.extend(settings.flags)
+        for case in settings.cases:
+            add(case, users)
+
+    add(top, ())
+    return Flattened(tuple(include.values()), tuple(flags))

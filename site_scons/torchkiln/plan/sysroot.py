@@ -1,0 +1,67 @@
+"""What stands in for Apple's SDK without Xcode: pinned open headers, and stubs to link against."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from torchkiln.declare.recipe import local_tree
+from torchkiln.errors import KilnError
+from torchkiln.plan.context import Context, Target
+from torchkiln.plan.trees import SourceTrees, Tree
+from torchkiln.steps.folders import fill
+from torchkiln.steps.step import Step
+from torchkiln.toolchain.stubs import read_symbols, sysroot_files
+
+PACKAGE = "darwin"
+# These headers come without a __config_site. The values are those of Apple's own libc++.
+_LIBCXX = (
+    "-D_LIBCPP_ABI_VERSION=1",
+    "-D_LIBCPP_ABI_NAMESPACE=__1",
+    "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "-D_LIBCPP_PSTL_BACKEND_SERIAL",
+    "-D_LIBCPP_HAS_NO_TIME_ZONE_DATABASE",
+)
+
+
+def open_headers(trees: SourceTrees) -> Tree:
+    if PACKAGE not in trees:
+        cause = "without Xcode, Apple variants need this recipe's headers"
+        raise KilnError(f"third_party/{PACKAGE}.yaml", cause, "restore it, or install Xcode.")
+    return trees[PACKAGE]
+
+
+def header_flags(headers: Tree, language: str) -> list[str]:
+    flags = ["-nostdlibinc", "-idirafter", headers.path("libc/include/any-macos-any")]
+    if language.endswith("++"):
+        for library in ("libcxx", "libcxxabi"):
+            flags += ["-isystem", headers.path(f"{library}/include")]
+        flags += _LIBCXX
+    return flags
+
+
+def stubs_step(context: Context, target: Target, trees: SourceTrees) -> Step:
+    """LIBRARY.symbols lists what may be imported anywhere, and macosx/ adds what Macs allow."""
+    open_headers(trees)
+    lists, folder = trees[local_tree(PACKAGE)], f"{target.work}/sysroot"
+    files = lists.glob("*.symbols") + lists.glob(f"{target.variant.platform}/*.symbols")
+    inputs = tuple(map(lists.path, files))
+
+    def write() -> None:
+        symbols: dict[str, list[str]] = {}
+        for file in map(Path, inputs):
+            text = file.read_text(encoding="utf-8-sig", errors="replace")
+            symbols.setdefault(file.stem, []).extend(read_symbols(text))
+        fill(folder, sysroot_files(target.variant, symbols))
+
+    variant = target.variant
+    aim = (variant.platform, variant.arch, variant.deployment_target)
+    return Step(
+        "Stub",
+        "system libraries",
+        f"{folder}.files",
+        write,
+        settings=(*aim, context.code("toolchain/stubs.py", "plan/sysroot.py")),
+        inputs=inputs,
+        needs=(lists.step,),
+        folder=folder,
+    )

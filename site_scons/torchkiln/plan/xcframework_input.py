@@ -1,0 +1,44 @@
+"""Finds the right Python.framework in the Python.xcframework that the user names."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from torchkiln.errors import KilnError
+from torchkiln.plan.context import Target
+
+_SLICES = {
+    "iphoneos": ("ios", None),
+    "iphonesimulator": ("ios", "simulator"),
+    "macosx": ("macos", None),
+}
+
+
+def python_slice(xcframework: Path, target: Target) -> Path:
+    import plistlib
+
+    variant, plist = target.variant, xcframework.expanduser() / "Info.plist"
+    try:
+        found: list[Path] = [
+            plist.parent / entry["LibraryIdentifier"] / entry["LibraryPath"]
+            for entry in plistlib.loads(plist.read_bytes())["AvailableLibraries"]
+            if (entry["SupportedPlatform"], entry.get("SupportedPlatformVariant"))
+            == _SLICES[variant.platform]
+            and variant.arch in entry["SupportedArchitectures"]
+        ]
+    except Exception as error:  # plistlib lets its parsers' own errors through
+        fix = "give python_xcframework= the path of a Python.xcframework folder."
+        raise KilnError(plist, f"it is not an xcframework's plist ({error})", fix) from None
+    if not found:
+        cause = f"it has no slice for {variant.platform} on {variant.arch}"
+        raise KilnError(xcframework, cause, "name an xcframework that has one.")
+    patchlevel = found[0] / "Headers/patchlevel.h"
+    text = patchlevel.read_text("utf-8", "replace") if patchlevel.is_file() else ""
+    version = re.search(r'#define\s+PY_VERSION\s+"(\d+\.\d+)', text)
+    if not version:
+        raise KilnError(found[0], "it has no Python headers", "name a whole Python.xcframework.")
+    if version[1] != target.python:
+        cause = f"it holds Python {version[1]}, but the build is for {target.python}"
+        raise KilnError(xcframework, cause, f"add python={version[1]}.")
+    return found[0]

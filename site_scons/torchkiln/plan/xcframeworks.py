@@ -1,0 +1,185 @@
+"""Steps that join several variants' kits into xcframeworks, with their zips and manifests."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from torchkiln.apple.xcframework import PlatformSlice, index, slices_of
+from torchkiln.files import remove, write_file
+from torchkiln.plan.compiler import driver
+from torchkiln.plan.context import Context
+from torchkiln.plan.kits import LITE, SHARED, STATIC, Kits
+from torchkiln.plan.link import framework_of
+from torchkiln.plan.reports import require_clean_audit
+from torchkiln.steps.folders import Content, contents_of, fill, scratch_folder
+from torchkiln.steps.step import Step
+from torchkiln.toolchain.flags import triple
+
+DIST, _WORK = "dist/xcframework", "build/xcframework"
+_CODE = ("plan/xcframeworks.py", "plan/copies.py", "apple", "deliver")
+# Fills a scratch folder for one slice, and returns the slice's files and the path of its code.
+_Maker = Callable[[list[Kits], Path], tuple[dict[str, Content], str]]
+
+
+class Xcframeworks:
+    def __init__(self, context: Context, kits: Sequence[Kits], licence: str) -> None:
+        self._context, self._kits, self._licence = context, kits, licence
+        self.slices = slices_of([each.target.variant for each in kits])
+        first = kits[0]
+        self.static_form = LITE if first.target.variant.selection else STATIC
+        self.static = self._joined(
+            first.kit.pod, f"{first.kit.name}.a", self.static_form, self._archive
+        )
+        self.dynamic: list[Step] = []
+        if self.static_form == STATIC:
+            for number, linked in enumerate(first.libraries(SHARED)):
+                if linked.binary.kind == "library":
+                    name = framework_of(linked.binary, first.target, first.version).name
+                    maker = self._framework_maker(number)
+                    self.dynamic.append(self._joined(name, f"{name}.framework", SHARED, maker))
+            # A framework's headers can be included only under the framework's own name.
+            name = f"{first.kit.name}_headers"
+            self.dynamic.append(self._joined(name, f"{name}.a", SHARED, self._headers_only))
+        self.zips = [self._zipped(step) for step in (*self.dynamic, self.static)]
+        self.last = self._described()
+
+    def kits_of(self, each: PlatformSlice) -> list[Kits]:
+        return [kit for v in each.variants for kit in self._kits if kit.target.variant == v]
+
+    def _joined(self, name: str, library: str, form: str, make: _Maker) -> Step:
+        folder, kits = f"{DIST}/{name}.xcframework", self._kits
+        licences = {key: path for kit in kits for key, path in kit.licences(form).items()}
+
+        def write() -> None:
+            contents: dict[str, Content] = {f"Licenses/{k}": Path(v) for k, v in licences.items()}
+            binaries = []
+            with scratch_folder() as scratch:
+                for each in self.slices:
+                    (scratch / each.identifier).mkdir()
+                    files, binary = make(self.kits_of(each), scratch / each.identifier / library)
+                    contents |= {f"{each.identifier}/{path}": item for path, item in files.items()}
+                    binaries.append(binary)
+                fill(folder, contents | {"Info.plist": index(self.slices, library, binaries)})
+
+        facts = [repr((replace(k.target.variant, features=frozenset()), k.kit.name)) for k in kits]
+        inputs = [each.step.target for kit in kits for each in kit.libraries(form)]
+        return Step(
+            "Join",
+            f"{name}.xcframework",
+            f"{_WORK}/{name}.files",
+            write,
+            settings=(
+                self._context.code(*_CODE),
+                kits[0].version,
+                *facts,
+                *kits[0].kit.include_path,
+                *(word for kit in kits for word in kit.copies.settings),
+            ),
+            inputs=(*inputs, *licences.values(), *(p for kit in kits for p in kit.copies.inputs)),
+            needs=tuple(dict.fromkeys(need for kit in kits for need in kit.needs(form))),
+            folder=folder,
+            seconds=5,
+        )
+
+    def _fat(self, kits: Sequence[Kits], files: Sequence[str], output: Path) -> Path:
+        if len(files) == 1:
+            return Path(files[0])
+        lipo = kits[0].target.toolchain.tool("lipo")
+        self._context.shell.run([lipo, "-create", *files, "-output", str(output)])
+        return output
+
+    def _archive(self, kits: list[Kits], output: Path) -> tuple[dict[str, Content], str]:
+        files = [kit.libraries(self.static_form)[0].step.target for kit in kits]
+        return {output.name: self._fat(kits, files, output), **_headers(kits[0])}, output.name
+
+    def _headers_only(self, kits: list[Kits], output: Path) -> tuple[dict[str, Content], str]:
+        source, files = output.with_name("headers.c"), []
+        source.write_text(f"const int {output.stem} = 1;\n")
+        for target in (kit.target for kit in kits):
+            stem = output.with_name(target.variant.arch)
+            aim = f"--target={triple(target.variant)}"
+            self._context.shell.run([*driver(target), aim, "-c", str(source), "-o", f"{stem}.o"])
+            self._context.shell.run([target.toolchain.tool("ar"), "qcs", f"{stem}.a", f"{stem}.o"])
+            files.append(f"{stem}.a")
+        return {output.name: self._fat(kits, files, output), **_headers(kits[0])}, output.name
+
+    def _framework_maker(self, number: int) -> _Maker:
+        def make(kits: list[Kits], output: Path) -> tuple[dict[str, Content], str]:
+            from torchkiln.apple.codesign import sign_framework
+            from torchkiln.apple.framework import write_framework
+
+            linked, first = [kit.libraries(SHARED)[number] for kit in kits], kits[0]
+            fat = self._fat(kits, [each.step.target for each in linked], output.with_name("fat"))
+            framework = framework_of(linked[0].binary, first.target, first.version)
+            write_framework(replace(framework, origin=None), fat, output, {})
+            sign_framework(output, "-")  # Xcode signs it again as it embeds it
+            files = {f"{output.name}/{path}": item for path, item in contents_of(output).items()}
+            return files, f"{output.name}/{framework.binary_path}"
+
+        return make
+
+    def _zipped(self, joined: Step) -> Step:
+        from torchkiln.deliver.zips import zip_folder
+
+        output = f"{joined.folder}.zip"
+        return Step(
+            "Pack",
+            os.path.basename(output),
+            output,
+            lambda: zip_folder(Path(output), Path(joined.folder or "")),
+            settings=(self._context.code("deliver/zips.py"),),
+            inputs=(joined.target,),
+            needs=(joined,),
+            seconds=10,
+        )
+
+    def _described(self) -> Step:
+        """The checksums come last, and only if the audit finds nothing."""
+        from torchkiln.deliver.manifests import Release, podspec, swift_package
+
+        context, first = self._context, self._kits[0]
+        name, pod, url = first.kit.name, first.kit.pod, context.request.release_url
+        package, spec = f"{DIST}/Package.swift", f"{DIST}/{pod}.podspec.json"
+        output = f"{DIST}/checksums.txt"
+        systems = [s for kit in self._kits for s in kit.libraries(self.static_form)[0].systems]
+
+        def write() -> None:
+            for file in Path(DIST).glob("*.xcframework*"):
+                if not any(f"{file}".removesuffix(".zip") + ".zip" == z.target for z in self.zips):
+                    remove(file)  # of the form that other slices had
+            sums = {step.subject: context.ledger.digests[step.target] for step in self.zips}
+            by_name = {key.removesuffix(".xcframework.zip"): sums[key] for key in sums}
+            release = Release(first.version, self._licence, self.slices, by_name, url)
+            offered = [key for key in by_name if key != pod] or [pod]
+            write_file(package, swift_package(release, name, offered).encode())
+            write_file(spec, podspec(release, pod, f"{name}.a", sorted(set(systems))).encode())
+            require_clean_audit(DIST)
+            write_file(output, "".join(f"{sums[key]}  {key}\n" for key in sums).encode())
+
+        return Step(
+            "Audit",
+            DIST,
+            output,
+            write,
+            settings=(context.code(*_CODE, "audit"), url, self._licence, *systems),
+            inputs=tuple(step.target for step in self.zips),
+            needs=tuple(self.zips),
+            outputs=(package, spec),
+            seconds=5,
+        )
+
+
+def _headers(kit: Kits) -> dict[str, Content]:
+    """Xcode searches only Headers/ itself, so the kit's other folders get forwarding headers."""
+    found = kit.copies.contents()
+    names = [name.removeprefix("include/") for name in found if name.startswith("include/")]
+    headers = {f"Headers/{name}": found[f"include/{name}"] for name in names}
+    for folder in kit.kit.include_path:
+        for name in names:
+            if name.startswith(f"{folder}/"):
+                forward = f"#include <{name}>\n".encode()
+                headers.setdefault(f"Headers/{name.removeprefix(f'{folder}/')}", forward)
+    return headers

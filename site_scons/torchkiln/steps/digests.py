@@ -1,0 +1,81 @@
+"""Content hashes of files, remembered between runs for as long as the inode is untouched."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import stat
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from torchkiln.files import digest_bytes, digest_file, write_file
+
+ABSENT = "-" * 64
+# A second write within one tick of the file system's clock leaves the same times, so a hash is
+# remembered only if the file was already older than a tick. Whole seconds reveal a coarse clock.
+_FINE_TICK_NS = 30_000_000
+_COARSE_TICK_NS = 2_100_000_000
+
+# Unlike the modification time, the change time cannot be set back by `touch` or `cp -p`.
+Identity = tuple[int, int, int, int]
+
+
+class Digests(dict[str, str]):
+    """Maps a path to its SHA-256, looking at each file once a run until told to look again."""
+
+    def __init__(self, memory: Path) -> None:
+        super().__init__()
+        self._memory = memory
+        self._learnt = False
+        self._known: dict[str, tuple[Identity, str]] = {}
+        try:
+            data = memory.read_bytes()
+            if digest_bytes(data[64:]).encode() == data[:64]:
+                self._known = marshal.loads(data[64:])
+        except (OSError, ValueError, EOFError, TypeError):
+            pass
+
+    def __missing__(self, path: str) -> str:
+        digest = self[path] = self.look(path)
+        return digest
+
+    def look(self, path: str) -> str:
+        """The file's digest as it is now."""
+        try:
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode):
+                if not path.startswith("/"):
+                    return digest_bytes(b"link:" + os.fsencode(os.readlink(path)))
+                status = os.stat(path)  # the system's links stand for what they point at
+            changed = status.st_ctime_ns
+            identity = (changed, status.st_mtime_ns, status.st_size, status.st_ino)
+            known = self._known.get(path)
+            if known and known[0] == identity:
+                return known[1]
+            age = time.time_ns() - changed
+            digest = digest_file(path)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return ABSENT
+        if age > (_FINE_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS):
+            self._known[path] = (identity, digest)
+            self._learnt = True
+        return digest
+
+    def forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.pop(path, None)
+
+    def save(self) -> None:
+        if self._learnt:
+            data = marshal.dumps(self._known.copy())
+            write_file(self._memory, digest_bytes(data).encode() + data)
+            self._learnt = False
+
+
+def changed_since(paths: Iterable[str], moment_ns: int) -> bool:
+    """Whether any file was written at or after the moment, even if it was then put back."""
+    try:
+        return any(os.lstat(path).st_ctime_ns > moment_ns for path in paths)
+    except FileNotFoundError:
+        return True

@@ -1,0 +1,64 @@
+"""Makes a folder hold exactly the given files, writing only those that differ."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.files import remove, walk, write_if_changed
+
+SCRATCH = "build/scratch"
+
+
+@dataclass(frozen=True)
+class Link:
+    to: str
+
+
+# A file to copy, the bytes to write, or a symbolic link to make.
+Content = Path | bytes | Link
+
+
+def prune(folder: str, keep: Collection[str]) -> None:
+    for path in walk(folder):
+        if path not in keep:
+            remove(f"{folder}/{path}")
+    for parent, _, files in os.walk(folder, topdown=False):
+        if not files and parent != folder:
+            with contextlib.suppress(OSError):
+                os.rmdir(parent)
+
+
+def fill(folder: str, contents: Mapping[str, Content]) -> None:
+    prune(folder, contents)
+    os.makedirs(folder, exist_ok=True)
+    for name, content in contents.items():
+        path = f"{folder}/{name}"
+        if isinstance(content, Link):
+            remove(path)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.symlink(content.to, path)
+        elif isinstance(content, bytes):
+            write_if_changed(path, content)
+        else:
+            executable = bool(content.stat().st_mode & 0o100)
+            write_if_changed(path, content.read_bytes(), executable=executable)
+
+
+def contents_of(folder: Path) -> dict[str, Content]:
+    return {
+        name: Link(os.readlink(folder / name)) if (folder / name).is_symlink() else folder / name
+        for name in walk(folder)
+    }
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder on the build's file system. What a killed run leaves, the next run clears."""
+    os.makedirs(SCRATCH, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        yield Path(folder).absolute()

@@ -1,0 +1,132 @@
+"""Decides whether a step is stale, and says why in terms of files and patches."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchkiln.files import digest_bytes, walk
+from torchkiln.steps.digests import ABSENT, Digests
+from torchkiln.steps.record import FORMAT, Records
+from torchkiln.steps.step import Step
+
+UNKNOWN = "?" * 64
+STATE = "build/state"
+
+
+@dataclass(frozen=True)
+class Reason:
+    text: str
+    paths: tuple[str, ...] = ()
+
+
+def digest_words(words: Iterable[str]) -> str:
+    return digest_bytes("\0".join(words).encode("utf-8", "surrogateescape"))
+
+
+def signature(step: Step) -> str:
+    return digest_words((str(FORMAT), step.target, *step.settings, "", *step.inputs))
+
+
+def outputs_on_disk(step: Step) -> list[str]:
+    inside = [f"{step.folder}/{path}" for path in walk(step.folder)] if step.folder else []
+    return [step.target, *step.outputs, *inside]
+
+
+class _Foreseen(dict[str, str]):
+    """Digests as they will be once the stale steps have run."""
+
+    def __init__(self, digests: Digests) -> None:
+        super().__init__()
+        self._digests = digests
+
+    def __missing__(self, path: str) -> str:
+        digest = self[path] = self._digests[path]
+        return digest
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.digests = Digests(Path(STATE, "digests"))
+        self.records = Records(f"{STATE}/records")
+        self._added: dict[str, list[str]] = {}
+        self._patches: dict[str, Sequence[str]] = {}
+
+    def note_patches(self, added: Iterable[str], patches: Mapping[str, Sequence[str]]) -> None:
+        """Learn which files no pin vouches for, and which patches touch each file."""
+        for path in added:
+            self._added.setdefault(path.rpartition("/")[2], []).append(path)
+        self._patches.update(patches)
+
+    def touched_by(self, patch: str) -> list[str]:
+        return [path for path, names in self._patches.items() if patch in names]
+
+    def shadows(self, step: Step, read: Iterable[str], probed: Iterable[str]) -> list[str]:
+        """Added files that a search for one of these headers could find first.
+
+        A compiler lists the headers that it opened, not the places where it found nothing.
+        """
+        if not self._added:
+            return []
+        names = {path.rpartition("/")[2] for path in read}.union(probed)
+        folders = tuple(f"{folder}/" for folder in step.searches)
+        namesakes = (path for name in self._added.keys() & names for path in self._added[name])
+        return sorted(path for path in namesakes if path.startswith(folders))
+
+    def staleness(self, step: Step, digest: Callable[[str], str] | None = None) -> Reason | None:
+        digest = digest or self.digests.__getitem__
+        record = self.records.get(step.target)
+        if record is None:
+            return Reason("it has not been built")
+        if changed := record.inputs.differences(digest) + record.read.differences(digest):
+            certain = [path for path in changed if digest(path) != UNKNOWN]
+            return self._reason(certain or changed, "changed" if certain else "may change")
+        if record.settings != signature(step):
+            return self._settings_reason(step, record.inputs.paths, record.outputs.pairs())
+        if step.discovers:
+            shadows = self.shadows(step, record.read.paths, record.probed)
+            if moved := sorted(set(shadows) ^ set(record.shadows)):
+                return self._reason(moved, "came or went, with the name of a header that it uses")
+        if altered := record.outputs.differences(self.digests.__getitem__):
+            return self._reason(altered, "was edited or deleted")
+        if lost := [path for path in record.executables if not os.access(path, os.X_OK)]:
+            return self._reason(lost, "is no longer executable")
+        if step.folder and len(found := outputs_on_disk(step)) != len(record.outputs.paths):
+            return self._reason(sorted(set(found) - set(record.outputs.paths)), "does not belong")
+        return None
+
+    def forecast(self, steps: Sequence[Step], edited: Collection[str] = ()) -> dict[Step, Reason]:
+        """The steps that may run, supposing also that the `edited` files change."""
+        foreseen = _Foreseen(self.digests)
+        stale: dict[Step, Reason] = {}
+        for step in steps:
+            foreseen.update(dict.fromkeys(edited, "!" * 64))
+            if reason := self.staleness(step, foreseen.__getitem__):
+                stale[step] = reason
+                record = self.records.get(step.target)
+                former = record.outputs.paths if record else []
+                promises = step.promises
+                foreseen.update(dict.fromkeys(former, UNKNOWN if promises is None else ABSENT))
+                foreseen.update(dict.fromkeys((step.target, *step.outputs), UNKNOWN))
+                foreseen.update({f"{step.folder}/{p}": d for p, d in (promises or {}).items()})
+        return stale
+
+    def _settings_reason(self, step: Step, inputs: list[str], made: dict[str, str]) -> Reason:
+        if step.promises is not None:
+            wanted = {f"{step.folder}/{path}": digest for path, digest in step.promises.items()}
+            made.pop(step.target, None)
+            if paths := sorted({path for path, _ in wanted.items() ^ made.items()}):
+                return self._reason(paths, "changed")
+        if paths := sorted(set(inputs) ^ set(step.inputs)):
+            return self._reason(paths, "joined or left its inputs")
+        return Reason("its command, settings or tools changed")
+
+    def _reason(self, paths: Sequence[str], what: str) -> Reason:
+        def name(path: str) -> str:
+            patches = self._patches.get(path)
+            return f"{path} (patched by {', '.join(patches)})" if patches else path
+
+        more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
+        return Reason(f"{', '.join(map(name, paths[:3]))}{more} {what}", tuple(paths))

@@ -1,0 +1,111 @@
+"""Runs tools in a fixed environment, so that the user's variables cannot change a result."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from torchkiln.errors import KilnError
+
+_FIXED = {
+    "PATH": "/usr/bin:/bin:/usr/sbin:/sbin",
+    "LC_ALL": "C",
+    "SOURCE_DATE_EPOCH": "315532800",
+    "ZERO_AR_DATE": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUTF8": "1",
+    # Huge pages for the heap take about a sixth off clang's time on Linux.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864",
+}
+_PASSED = ("HOME", "TMPDIR", "DEVELOPER_DIR")
+_SPENT = threading.local()
+
+
+class CommandError(KilnError):
+    """A tool failed. Its whole command and output are shown, once."""
+
+    def __init__(self, command: Sequence[str], status: int, output: str) -> None:
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        cause = f"{how}\n{shlex.join(command)}\n{output.rstrip()}"
+        fix = "correct what it reports, then build again; finished steps are kept."
+        super().__init__(os.path.basename(command[0]), cause, fix)
+        self.output = output
+
+
+class Shell:
+    def __init__(self, *, verbose: bool = False, inherit: Sequence[int] = ()) -> None:
+        """Tools inherit the build's lock, so that a killed run's orphans finish before the next."""
+        self._verbose = verbose
+        self._inherit = tuple(inherit)
+        self._warnings = itertools.count()
+        self._running: set[int] = set()
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        launched: bool = False,
+    ) -> bytes:
+        """Return the standard output. A launcher may leave a daemon, so it gets no lock."""
+        if self._verbose:
+            sys.stdout.write(shlex.join(command) + "\n")
+        passed = {name: os.environ[name] for name in _PASSED if name in os.environ}
+        with TemporaryFile() as errors:
+            try:
+                process = subprocess.Popen(
+                    command,
+                    cwd=cwd,
+                    env={**_FIXED, **passed, **(env or {})},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    pass_fds=() if launched else self._inherit,
+                )
+            except (FileNotFoundError, PermissionError) as error:
+                cause = f"cannot run it: {error.strerror}"
+                raise KilnError(command[0], cause, "install it.") from None
+            output = self._wait(process)
+            errors.seek(0)
+            if process.returncode:
+                shown = (output[-20_000:] + errors.read()).decode(errors="replace")
+                raise CommandError(command, process.returncode, shown)
+            # distcc compiles locally when its workers fail, and says so only here.
+            if launched and (said := errors.read().strip()) and next(self._warnings) == 0:
+                sys.stderr.write(f"Warning: the launcher said:\n{said.decode(errors='replace')}\n")
+        return output
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> bytes:
+        assert process.stdout is not None
+        self._running.add(process.pid)
+        try:
+            with process.stdout:
+                output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        finally:
+            self._running.discard(process.pid)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        _SPENT.seconds = getattr(_SPENT, "seconds", 0) + usage.ru_utime + usage.ru_stime
+        return output
+
+    def stop(self) -> None:
+        for pid in list(self._running):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+
+
+def cpu_seconds() -> float:
+    """What this thread has used, with the tools that it ran."""
+    return time.thread_time() + float(getattr(_SPENT, "seconds", 0))

@@ -1,0 +1,1 @@
+"""Finding the compiler and linker, and the flags and stubs that aim them at a variant."""

@@ -1,0 +1,39 @@
+"""The flags that aim clang at a variant. They hold no path of the machine."""
+
+from __future__ import annotations
+
+from torchkiln.declare.variant import Variant
+from torchkiln.toolchain.discover import Toolchain
+
+
+def triple(variant: Variant) -> str:
+    arch, version = variant.arch, variant.deployment_target
+    return {
+        "iphoneos": f"{arch}-apple-ios{version}",
+        "iphonesimulator": f"{arch}-apple-ios{version}-simulator",
+        "macosx": f"{arch}-apple-macos{version}",
+        "linux": f"{'aarch64' if arch == 'arm64' else arch}-linux-gnu",
+    }[variant.platform]
+
+
+def compile_flags(variant: Variant, toolchain: Toolchain) -> list[str]:
+    flags = [f"--target={triple(variant)}", "-fPIC", "-DNDEBUG"]
+    if variant.cpu:
+        flags.append(f"-{'mcpu' if variant.arch == 'arm64' else 'march'}={variant.cpu}")
+    if not variant.apple:
+        flags += ["-ffunction-sections", "-fdata-sections"]
+    if not toolchain.xcode:
+        flags.append("-faddrsig")  # tells lld which identical functions it may fold
+    # The warnings are upstream's to fix, and there are thousands.
+    return [*flags, "-w"]
+
+
+def link_flags(variant: Variant, toolchain: Toolchain, *, symbols: bool = False) -> list[str]:
+    flags = ["--driver-mode=g++", f"--target={triple(variant)}"]
+    if not toolchain.xcode:
+        flags += ["-fuse-ld=lld", "-Wl,--icf=safe"]
+    if variant.apple:
+        kept = "-Wl,-oso_prefix,." if symbols else "-Wl,-x"
+        # The padding leaves room to rename libraries for a wheel.
+        return [*flags, "-Wl,-dead_strip", kept, "-Wl,-headerpad,0x1000"]
+    return [*flags, "-Wl,--gc-sections", "-Wl,--build-id=fast", "-Wl,--as-needed", "-pthread"]

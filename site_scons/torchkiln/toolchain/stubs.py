@@ -1,0 +1,57 @@
+"""Text stubs that stand for Apple's libraries at link time, made from lists of symbols."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+
+from torchkiln.declare.variant import Variant
+
+_PLATFORMS = {"iphoneos": "ios", "iphonesimulator": "ios-simulator", "macosx": "macos"}
+# The SDKs that the pinned headers come from. App Store Connect refuses versions that never were.
+_SDK_VERSIONS = {"iphoneos": "18.1", "iphonesimulator": "18.1", "macosx": "15.1"}
+
+
+def read_symbols(text: str) -> list[str]:
+    return sorted({word for line in text.splitlines() for word in line.partition("#")[0].split()})
+
+
+def stub(variant: Variant, install_name: str, symbols: Iterable[str], version: str = "1") -> bytes:
+    target = f"{variant.arch}-{_PLATFORMS[variant.platform]}"
+    names = sorted(symbols)
+    # Programs may replace operator new and delete, so libc++ defines them weakly.
+    weak = [name for name in names if re.match(r"__Z(nw|na|dl|da)", name)]
+    lines = [
+        "--- !tapi-tbd",
+        "tbd-version: 4",
+        f"targets: [{target}]",
+        f"install-name: {json.dumps(install_name)}",
+        f"current-version: {version}",
+        f"compatibility-version: {version}",
+        "exports:",
+        f"  - targets: [{target}]",
+        f"    symbols: {json.dumps([name for name in names if name not in weak])}",
+        f"    weak-symbols: {json.dumps(weak)}",
+        "...",
+    ]
+    return "\n".join([*lines, ""]).encode()
+
+
+def sysroot_files(variant: Variant, lists: dict[str, list[str]]) -> dict[str, bytes]:
+    """Lay out a stub for each list: `libNAME` is a dylib, any other name a framework."""
+    version = _SDK_VERSIONS[variant.platform]
+    if int(variant.deployment_target.partition(".")[0]) > int(version.partition(".")[0]):
+        version = variant.deployment_target
+    settings = {"Version": version, "MaximumDeploymentTarget": "99.0"}
+    files = {"SDKSettings.json": json.dumps(settings).encode()}
+    for name, symbols in lists.items():
+        if name.startswith("lib"):
+            path = f"usr/lib/{name}"
+            install_name = f"/{path}.{'B' if name == 'libSystem' else '1'}.dylib"
+        else:
+            folder = f"System/Library/Frameworks/{name}.framework"
+            path = f"{folder}/{name}"
+            install_name = f"/{path}" if variant.ios else f"/{folder}/Versions/A/{name}"
+        files[f"{path}.tbd"] = stub(variant, install_name, symbols)
+    return files

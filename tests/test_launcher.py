@@ -1,0 +1,213 @@
+"""./scons and .ci/run, in a copy of the checkout whose `torchkiln` only reports how it was run."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+REPORT = """
+import importlib.util, json, os, sys
+from torchkiln.files import user_folder
+print(json.dumps({
+    "arguments": sys.argv[1:], "cwd": os.getcwd(), "prefix": sys.prefix,
+    "user_folder": str(user_folder()), "mirror": os.environ.get("TORCHKILN_MIRROR"),
+    "has": [name for name in ("kiln_a", "kiln_b", "kiln_t") if importlib.util.find_spec(name)],
+}))
+sys.exit(7 if "fail" in sys.argv else 0)
+"""
+# Installing pip takes seconds, so most tests replace `venv` with one whose pip is this.
+QUICK_PIP = """
+import pathlib, sys
+for name in sys.argv[sys.argv.index("--") + 1:]:
+    if name == "absent":
+        sys.exit("No matching distribution")
+    (pathlib.Path(__file__).parent / f"{name}.py").touch()
+"""
+QUICK_VENV = f"""
+import subprocess
+real_call = subprocess.call
+def call(command, **options):
+    if "venv" not in command:
+        return real_call(command, **options)
+    status = real_call([*command, "--without-pip"], **options)
+    next(command[-1].glob("lib/*/site-packages")).joinpath("pip.py").write_text({QUICK_PIP!r})
+    return status
+subprocess.call = call
+"""
+
+
+class Checkout:
+    def __init__(self, folder):
+        self.caller = folder
+        self.root = folder / "my café $HOME"
+        self.package = self.root / "site_scons/torchkiln"
+        (self.package / "sources").mkdir(parents=True)
+        needed = "__init__ errors files sources/__init__ sources/lock sources/environment"
+        for name in needed.split():
+            shutil.copy(ROOT / f"site_scons/torchkiln/{name}.py", self.package / f"{name}.py")
+        (self.package / "__main__.py").write_text(REPORT)
+        (self.package / "sources/__init__.py").write_text(QUICK_VENV)
+        shutil.copy(ROOT / "scons", self.root)
+        self.declare("kiln_a")
+        self.environment = {
+            "PATH": os.defpath,
+            "HOME": str(folder / "a home"),
+            "TORCHKILN_PYTHON": sys.executable,
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_NO_INDEX": "1",
+        }
+
+    def declare(self, dependency, comment=""):
+        (self.root / "pyproject.toml").write_text(
+            f'\ufeff[project] # {comment}\r\ndependencies = ["{dependency}"]\r\n'
+            '[project.optional-dependencies]\r\ntest = ["kiln_t"]\r\n'
+        )
+
+    def start(self, *arguments, program=None):
+        return subprocess.Popen(
+            [program or self.root / "scons", *arguments],
+            cwd=self.caller,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments, status=0, program=None):
+        process = self.start(*arguments, program=program)
+        output, errors = process.communicate()
+        assert process.returncode == status, errors
+        assert "Traceback" not in errors
+        return {**json.loads(output or "{}"), "errors": errors, "set_up": "Setting up" in errors}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path.resolve())
+
+
+def script(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+def only_on_path(folder, *programs):
+    folder.mkdir(exist_ok=True)
+    for name in programs:
+        (folder / name).symlink_to(shutil.which(name))
+    return str(folder)
+
+
+def test_sets_up_once_with_real_venv_and_pip(checkout, tmp_path):
+    (checkout.package / "sources/__init__.py").write_text("")
+    with zipfile.ZipFile(tmp_path / "kiln_a-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("kiln_a.py", "")
+        info = "kiln_a-1.dist-info"
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: kiln_a\nVersion: 1\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    checkout.environment["PIP_FIND_LINKS"] = tmp_path.as_uri()
+    arguments = ['identity=A B\'s "$x" *', "", "-j2"]
+    first = checkout.run(*arguments)
+    assert (first["arguments"], first["cwd"]) == (arguments, str(checkout.root))
+    assert first["set_up"]
+    assert first["has"] == ["kiln_a"]
+    assert checkout.run("fail", status=7)["errors"] == ""
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "expected"),
+    [
+        ("TORCHKILN_HOME", "", "a home/"),
+        ("TORCHKILN_HOME", "relative", "relative/"),
+        ("TORCHKILN_HOME", "~/kiln", "a home/kiln/"),
+        ("XDG_CACHE_HOME", "{}/a home/xdg", "a home/"),
+    ],
+)
+def test_the_user_folder_is_the_one_python_computes(checkout, variable, value, expected):
+    checkout.environment[variable] = value.format(checkout.caller)
+    report = checkout.run()
+    assert Path(report["prefix"]).parent.parent == Path(report["user_folder"])
+    assert report["prefix"].startswith(f"{checkout.caller}/{expected}")
+
+
+def test_runs_through_a_link_with_the_callers_mirror(checkout):
+    (checkout.caller / "kiln").symlink_to(f"{checkout.root.name}/scons")
+    checkout.environment["TORCHKILN_MIRROR"] = "archives"
+    report = checkout.run(program="./kiln")
+    assert report["cwd"] == str(checkout.root)
+    assert report["mirror"] == str(checkout.caller / "archives")
+
+
+def test_the_environment_follows_the_dependencies_only(checkout):
+    assert checkout.run("variant=test")["has"] == ["kiln_a"]
+    assert checkout.run("-j2", "test")["has"] == ["kiln_a", "kiln_t"]
+    checkout.declare("kiln_a", comment="reworded")
+    assert not checkout.run()["set_up"]
+    checkout.declare("kiln_b")
+    assert checkout.run()["has"] == ["kiln_b"]
+
+
+@pytest.mark.parametrize("lost", ["ready", "bin/python"])
+def test_a_half_made_environment_is_redone(checkout, lost):
+    prefix = Path(checkout.run()["prefix"])
+    (prefix / lost).unlink()
+    (prefix / "leftover").touch()
+    assert checkout.run()["has"] == ["kiln_a"]
+    assert not (prefix / "leftover").exists()
+
+
+def test_runs_at_once_set_up_once(checkout):
+    results = [process.communicate() for process in [checkout.start() for _ in range(3)]]
+    assert [json.loads(output)["has"] for output, _ in results] == [["kiln_a"]] * 3
+    assert sum("Setting up" in errors for _, errors in results) == 1
+
+
+def test_a_failed_install_is_reported_every_time(checkout):
+    checkout.declare("absent")
+    for _ in range(2):
+        assert "pip could not install absent\n  Fix:" in checkout.run(status=2)["errors"]
+
+
+@pytest.mark.parametrize("text", ["[project", "[project]", "[project]\ndependencies = 'a'"])
+def test_a_bad_pyproject_is_named(checkout, text):
+    (checkout.root / "pyproject.toml").write_text(text)
+    assert checkout.run(status=2)["errors"].startswith("pyproject.toml: ")
+
+
+def test_an_old_python_is_passed_over(checkout, tmp_path):
+    del checkout.environment["TORCHKILN_PYTHON"]
+    checkout.environment["PATH"] = only_on_path(tmp_path / "bin", "uname", "cat", "cksum")
+    script(tmp_path / "bin/python3", "exit 1")
+    assert "no Python 3.11 or newer" in checkout.run(status=2)["errors"]
+    script(tmp_path / "bin/python3.12", f'exec "{sys.executable}" "$@"')
+    assert checkout.run()["has"] == ["kiln_a"]
+
+
+@pytest.mark.parametrize("absent", [[], ["lld-19", "distcc"]])
+def test_ci_installs_only_what_is_missing_then_tests(tmp_path, absent):
+    path = only_on_path(tmp_path / "bin", "dirname", "env")
+    programs = {"lld-19": "ld64.lld-19", "distcc": "distccd", "ccache": "ccache"}
+    present = [program for package, program in programs.items() if package not in absent]
+    for name in ("python3", "git", "make", "clang++-19", "llvm-otool-19", "nginx", *present):
+        script(tmp_path / "bin" / name, "")
+    script(tmp_path / "bin/id", "echo 0")
+    script(tmp_path / "bin/apt-get", 'echo "apt-get $*"')
+    script(tmp_path / "scons", 'echo "scons $*"; exit 3')
+    (tmp_path / ".ci").mkdir()
+    shutil.copy(ROOT / ".ci/run", tmp_path / ".ci")
+    done = subprocess.run(
+        [tmp_path / ".ci/run"], env={"PATH": path}, capture_output=True, text=True
+    )
+    *commands, last = done.stdout.splitlines()
+    assert (last, done.returncode) == ("scons test", 3)
+    # The certificates are looked for at a fixed place, which a Mac does not have.
+    asked = [word for line in commands[1:] for word in line.split()[5:]]
+    assert [package for package in asked if package != "ca-certificates"] == absent

@@ -1,0 +1,111 @@
+"""The real libc10, from the real pins. `./scons test` fetches and builds it first."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from graph.tiny import PACKAGE_FOLDER, Run, diff
+from torchkiln.apple.codesign import verify_framework
+from torchkiln.declare.project import STOCK, Project
+from torchkiln.errors import KilnError
+from torchkiln.files import walk
+from torchkiln.sources.store import Store
+
+NAME = "torch.lib.libc10"
+# Mach-O's number for the platform, the minimum OS, and the binary's path in its framework.
+EXPECTED = {
+    "ios-device": ("2", "17.0", NAME),
+    "ios-simulator": ("7", "17.0", NAME),
+    "ios-simulator-x86_64": ("7", "17.0", NAME),
+    "macos-arm64": ("1", "14.0", f"Versions/A/{NAME}"),
+}
+
+
+def framework(variant, root=STOCK):
+    folder = root / f"dist/{variant}/Frameworks/{NAME}.framework"
+    if not folder.is_dir():
+        pytest.skip(f"run `./scons variant={variant} libc10` first, as `./scons test` does")
+    return folder
+
+
+def contents(folder):
+    return {name: (folder / name).read_bytes() for name in walk(folder)}
+
+
+@pytest.mark.parametrize("variant", EXPECTED)
+def test_llvm_confirms_platform_minimum_os_and_install_name(variant):
+    platform, minimum, path = EXPECTED[variant]
+    binary = framework(variant) / path
+    otool = shutil.which("llvm-otool-19") or "llvm-otool"
+    commands = subprocess.check_output([otool, "-l", binary], text=True)
+    assert re.findall(r"platform (\w+)", commands) == [platform]
+    assert re.findall(r"minos (\S+)", commands) == [minimum]
+    assert (
+        re.search(r"LC_ID_DYLIB\n.*\n *name (\S+)", commands)[1]
+        == f"@rpath/{NAME}.framework/{path}"
+    )
+    assert " TWOLEVEL " in subprocess.check_output([otool, "-hv", binary], text=True)
+    assert b"TensorImpl" in binary.read_bytes()
+
+
+@pytest.mark.parametrize("variant", EXPECTED)
+def test_the_stamp_records_the_seal(variant):
+    seal = verify_framework(framework(variant))
+    assert (seal.identifier, seal.ad_hoc) == (f"org.torchkiln.{NAME}", True)
+    stamp = STOCK / f"build/{variant}/stamps/{NAME}.framework.codesign"
+    assert stamp.read_text() == seal.to_json()
+
+
+@pytest.mark.parametrize("variant", EXPECTED)
+@pytest.mark.parametrize(
+    "file", [NAME, "Info.plist", "PrivacyInfo.xcprivacy", "Licenses/pytorch/LICENSE"]
+)
+def test_a_changed_byte_fails_verification(tmp_path, variant, file):
+    copy = shutil.copytree(framework(variant), tmp_path / f"{NAME}.framework", symlinks=True)
+    victim = copy / file if (copy / file).exists() else copy / "Resources" / file
+    data = bytearray(victim.read_bytes())
+    data[len(data) // 2] ^= 1
+    victim.write_bytes(data)
+    with pytest.raises(KilnError):
+        verify_framework(copy)
+
+
+def test_patching_real_sources_is_exact_and_minimal(tmp_path):
+    stock = contents(framework("ios-device"))
+    root = tmp_path / "mon café"
+    root.mkdir()
+
+    def build(*words):
+        command = [
+            sys.executable,
+            "-m",
+            "torchkiln",
+            "libc10",
+            f"cache={tmp_path / 'cache'}",
+            *words,
+        ]
+        env = {**os.environ, "PYTHONPATH": str(PACKAGE_FOLDER)}
+        done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return Run(0, done.stdout), contents(framework("ios-device", root))
+
+    # Another path and another time, with nothing shared but the pins.
+    assert build()[1] == stock
+
+    path = "c10/util/Logging.cpp"
+    text = Store().find(Project(STOCK).recipes()["pytorch"].pin).read(path).decode()
+    patch = root / "patches/pytorch/9000-mark.patch"
+    patch.parent.mkdir(parents=True)
+    patch.write_text(diff(path, text, f'{text}C10_API const char* mark() {{ return "kiln!"; }}\n'))
+    run, patched = build()
+    assert run.did("Compile") == ["Compile util/Logging.cpp"]
+    assert b"kiln!" in patched[NAME]
+
+    patch.unlink()
+    run, reverted = build("cache=off")
+    assert run.did("Compile") == ["Compile util/Logging.cpp"]
+    assert reverted == stock
