@@ -4,15 +4,17 @@ import hashlib
 import json
 import pickle
 import plistlib
+import re
 import shutil
 import subprocess
 import zipfile
 
 import pytest
 
-from graph.tiny import set_value
+from graph.tiny import change, set_value
 from torchkiln.apple.codesign import verify_framework
 from torchkiln.apple.macho import read_slices
+from torchkiln.deliver.zips import unzip_folder
 
 PART = """\
 binaries:
@@ -32,6 +34,7 @@ kit:
   shared: [libcore, libtop, facade]
   static: whole
   lite: small
+  in_wheels: demo
   include_path: [demo]
   copy:
     - {from: include, to: include}
@@ -82,6 +85,24 @@ def test_rpaths_are_right_however_often_a_mac_kit_is_rebuilt(project):
                 ["@loader_path"],
             )
             assert f"@rpath/{below}.dylib" in image.dependencies
+
+
+def test_only_a_desktop_wheel_holds_the_kit(project):
+    kit = {"demo/include/demo/api.h", "demo/include/config.h", "demo/lib/libdemo.dylib"}
+    project.patch("0001-bonus", change("include/demo/api.h", "BONUS 0", "BONUS 5"))
+    project.build("variant=mac", "wheel")
+    (wheel,) = (project.root / "dist/mac").glob("*.whl")
+    assert kit <= set(zipfile.ZipFile(wheel).namelist())
+    assert b"BONUS 5" in zipfile.ZipFile(wheel).read("demo/include/demo/api.h")
+
+    wheel.unlink()
+    assert project.build("variant=mac", f"dist/mac/{wheel.name}").ran == [f"Pack {wheel.name}"]
+
+    project.build("wheel")
+    (wheel,) = (project.root / "dist/phone").glob("*.whl")
+    assert not [
+        name for name in zipfile.ZipFile(wheel).namelist() if re.search("incl|libdemo", name)
+    ]
 
 
 def test_a_selection_shares_its_bases_objects(project):
@@ -144,6 +165,9 @@ def test_xcframeworks_join_the_slices_and_are_reproducible(project, clean_result
         "demo.lib.libcore.xcframework/macos-arm64/demo.lib.libcore.framework/Versions/Current"
     )
     assert link.external_attr >> 28 == 0o12
+    unzip_folder(dist / zip_name, project.root / "unzipped")
+    mac = "unzipped/demo.lib.libcore.xcframework/macos-arm64/demo.lib.libcore.framework"
+    assert verify_framework(project.root / mac).identifier == "org.example.demo.lib.libcore"
 
     def joined(results):
         return {name: data for name, data in results.items() if name.startswith("xcframework/")}

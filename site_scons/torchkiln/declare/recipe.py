@@ -130,6 +130,7 @@ class Kit:
     lite: str
     include_path: tuple[str, ...]  # folders below include/ that the headers also search
     copies: tuple[Copy, ...]
+    in_wheels: str  # where a desktop wheel holds the shared form; empty if it does not
 
 
 @dataclass(frozen=True)

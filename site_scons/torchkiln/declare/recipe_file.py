@@ -246,7 +246,9 @@ def _distribution(node: Node, package: str) -> Distribution:
 
 
 def _kit(node: Node, package: str) -> Kit:
-    fields = node.fields("name", "pod", "shared", "static", "lite", "include_path", "copy")
+    fields = node.fields(
+        "name", "pod", "shared", "static", "lite", "include_path", "copy", "in_wheels"
+    )
     return Kit(
         node.where,
         fields["name"].matching(r"lib\w+", "libtorch"),
@@ -256,4 +258,5 @@ def _kit(node: Node, package: str) -> Kit:
         fields["lite"].text(),
         tuple(map(_relative, fields.items("include_path"))),
         tuple(_copy(item, package) for item in fields.items("copy")),
+        _relative(fields["in_wheels"]) if "in_wheels" in fields else "",
     )

@@ -65,16 +65,16 @@ def wheel_name(name: str, version: str, variant: Variant, python: str) -> str:
     return f"{re.sub(r'[-_.]+', '_', name).lower()}-{version}-{wheel_tag(variant, python)}.whl"
 
 
-def member_name(binary: Shipped, variant: Variant, python: str) -> str:
-    """The binary's path in the wheel."""
-    if binary.kind == "program":
-        return binary.path
-    if binary.kind == "library":
+def member_name(path: str, kind: str, variant: Variant, python: str) -> str:
+    """A binary's path in the wheel."""
+    if kind == "program":
+        return path
+    if kind == "library":
         # On iOS too it is .so: CPython's packaging step leaves any other name out of Frameworks/.
-        return binary.path + (".dylib" if variant.platform == "macosx" else ".so")
+        return path + (".dylib" if variant.platform == "macosx" else ".so")
     systems = {"macosx": "darwin", "linux": f"{_linux_arch(variant)}-linux-gnu"}
     system = systems.get(variant.platform, variant.platform)
-    return f"{binary.path}.cpython-{_abi(python)}-{system}.so"
+    return f"{path}.cpython-{_abi(python)}-{system}.so"
 
 
 def _binaries(
@@ -84,7 +84,7 @@ def _binaries(
     from torchkiln.deliver.wheel_binaries import for_ios, for_macos
 
     for binary in binaries:
-        name = member_name(binary, variant, python)
+        name = member_name(binary.path, binary.kind, variant, python)
         if variant.ios:
             yield name, Entry(for_ios(binary, variant), executable=True)
             # Newer versions of the packaging step move this into the binary's framework.

@@ -45,3 +45,17 @@ def zip_folder(target: Path, folder: Path) -> None:
         return Entry(file.read_bytes(), executable=bool(file.stat().st_mode & stat.S_IXUSR))
 
     write_zip(target, ((f"{folder.name}/{name}", entry(folder / name)) for name in walk(folder)))
+
+
+def unzip_folder(archive: Path, parent: Path) -> None:
+    """Undo `zip_folder`, links included. It trusts the archive, so it is only for our own."""
+    import zipfile
+
+    with zipfile.ZipFile(archive) as packed:
+        for member in packed.infolist():
+            file, mode = Path(packed.extract(member, parent)), member.external_attr >> 16
+            if stat.S_ISLNK(mode):
+                file.unlink()
+                file.symlink_to(os.fsdecode(packed.read(member)))
+            else:
+                file.chmod(stat.S_IMODE(mode))

@@ -131,6 +131,8 @@ def _goals(name: str, plan: Plan, extra: Mapping[str, Errand]) -> list[Step]:
     if name in plan.aliases or name in plan.later:
         return plan.goals(name)
     path = os.path.relpath(name)
+    if path.endswith(".whl") and "wheel" in plan.later:
+        plan.goals("wheel")
     steps = in_order(step for each in plan.aliases.values() for step in each)
     if found := [s for s in steps if path == "." or f"{s.target}/".startswith(f"{path}/")]:
         return found

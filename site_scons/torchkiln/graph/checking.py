@@ -36,7 +36,7 @@ def needs_of_check(name: str, context: Context, plan: Plan) -> list[Step]:
     if not context.request.python_xcframework:
         fix = "add python_xcframework=PATH/Python.xcframework."
         raise KilnError(where, "the simulator needs a Python to run", fix)
-    return [*plan.aliases[EVERYTHING], *plan.aliases["wheel"], plan.trees[_TESTBED].step]
+    return [*plan.aliases[EVERYTHING], *plan.goals("wheel"), plan.trees[_TESTBED].step]
 
 
 def _fixtures(plan: Plan) -> list[Step]:
@@ -72,7 +72,7 @@ def _run_in_simulator(context: Context, plan: Plan, reports: Path) -> bool:
     return not run_in_simulator(
         Path(plan.trees[_TESTBED].path("iOS/testbed")),
         Path(context.request.python_xcframework).expanduser(),
-        [Path(step.target) for step in plan.aliases["wheel"]],
+        [Path(step.target) for step in plan.goals("wheel")],
         STOCK / "checks/acceptance.py",
         reports,
     )

@@ -25,7 +25,7 @@ class Errand:
     run: Callable[[], None]
 
 
-ERRANDS = ("impact", "cache-key", "cache-export", examples.NAME, *CHECKS)
+ERRANDS = ("impact", "cache-key", "cache-export", examples.NAME, examples.XCFRAMEWORK, *CHECKS)
 
 
 def errand(name: str, context: Context, plan: Plan, cache: Cache, patch: str, jobs: int) -> Errand:
@@ -37,6 +37,9 @@ def errand(name: str, context: Context, plan: Plan, cache: Cache, patch: str, jo
         return Errand(plan.aliases[EVERYTHING], lambda: export(context, plan, cache))
     if name == examples.NAME:
         return Errand(examples.needs_of_examples(plan), lambda: examples.check_examples(plan, jobs))
+    if name == examples.XCFRAMEWORK:
+        needs = examples.needs_of_xcframework(plan)
+        return Errand(needs, lambda: examples.check_xcframework(plan, jobs))
     return Errand(needs_of_check(name, context, plan), lambda: run_check(name, context, plan, jobs))
 
 

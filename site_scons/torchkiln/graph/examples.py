@@ -1,4 +1,4 @@
-"""`check-examples`: builds examples/libtorch from packaged files alone, and runs what can run."""
+"""Checks that build examples/libtorch from packaged files alone, and run what can run."""
 
 from __future__ import annotations
 
@@ -7,17 +7,20 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from torchkiln.declare.project import STOCK
+from torchkiln.deliver.zips import unzip_folder
 from torchkiln.errors import KilnError
 from torchkiln.graph.progress import say
 from torchkiln.host.process import describe_exit, environment, launcher
 from torchkiln.plan.kits import LITE, SHARED, STATIC, Kits
+from torchkiln.plan.link import system_flags
 from torchkiln.plan.plan import EVERYTHING, Plan
 from torchkiln.steps.step import Step
 
-NAME = "check-examples"
+NAME, XCFRAMEWORK = "check-examples", "check-xcframework"
 _EXAMPLES = STOCK / "examples/libtorch"
 
 
@@ -62,6 +65,49 @@ def check_examples(plan: Plan, jobs: int) -> None:
                 say(f"{program} links against {name}: {size / 1e6:.2f} MB")
                 for arguments in [] if variant.apple else [[file] for file in files] or [[]]:
                     say(_run(build / program, *arguments).rstrip())
+
+
+def needs_of_xcframework(plan: Plan) -> list[Step]:
+    _forms(plan)
+    aims = (need for kits in plan.xcframeworks.kits for need in kits.aim.needs)
+    return [*plan.goals("xcframework"), *aims]
+
+
+def check_xcframework(plan: Plan, jobs: int) -> None:
+    """Link as Xcode does, for each architecture, with nothing but what the zips hold."""
+    joined = plan.xcframeworks
+    with tempfile.TemporaryDirectory(prefix="torchkiln examples ") as outside:
+        for packed in joined.zips:
+            unzip_folder(Path(packed.target), Path(outside))
+        work = []
+        for each in joined.slices:
+            for kits in joined.kits_of(each):
+                name = kits.kit.name
+                static = Path(outside, joined.static.subject, each.identifier)
+                systems = system_flags(kits.libraries(joined.static_form)[0].systems)
+                forms = {"static": (static, ["-force_load", f"{static}/{name}.a", *systems])}
+                if joined.dynamic:
+                    *found, headers = (
+                        Path(outside, step.subject, each.identifier) for step in joined.dynamic
+                    )
+                    flags = [f"-F{folder}" for folder in found] + [f"{headers}/{name}_headers.a"]
+                    flags += [word for one in joined.frameworks for word in ("-framework", one)]
+                    forms["dynamic"] = (headers, flags)
+                programs = ["run_model", "train"] if joined.dynamic else ["run_model"]
+                work += [(kits, p, form, *forms[form]) for p in programs for form in forms]
+        with ThreadPoolExecutor(jobs) as pool:
+            for line in pool.map(lambda job: _link(*job), work):
+                say(line)
+
+
+def _link(kits: Kits, program: str, form: str, folder: Path, flags: Sequence[str]) -> str:
+    aim, variant = kits.aim, kits.target.variant
+    output = folder / f"{program}-{variant.arch}"
+    command = [kits.target.toolchain.clang, "-isysroot", aim.sysroot, *aim.compile, *aim.link]
+    command += ["-std=gnu++17", f"-I{folder}/Headers", f"{_EXAMPLES}/{program}.cpp"]
+    _run(*command, *flags, "-o", output)
+    size = output.stat().st_size
+    return f"{program} links against {folder.name} for {variant.arch}, {form}: {size / 1e6:.2f} MB"
 
 
 def _run(*command: str | Path) -> str:

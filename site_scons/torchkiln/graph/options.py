@@ -47,6 +47,7 @@ TARGETS = {
     "check-upstream": "run PyTorch's own tests (linux-host)",
     "check-transformers": "run distilgpt2 under iOS's rules (linux-host)",
     "check-examples": "build the C++ examples with CMake, and run them on Linux",
+    "check-xcframework": "link the C++ examples against each slice of the zipped xcframeworks",
     "why": "say why each step of the last build ran",
     "impact": "say what an edit to patch=NAME would rebuild",
     "cache-key": "print the variant's key for a CI cache",

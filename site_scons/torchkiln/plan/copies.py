@@ -20,9 +20,11 @@ class Copies:
     def __init__(self, target: Target, binaries: Binaries, copies: Sequence[Copy]) -> None:
         self._files: dict[str, str] = {}
         self._generated: list[tuple[Copy, Tree]] = []
+        self.trees: set[str] = set()
         used = []
         for copy in copies:
             if copy.condition.holds(target.traits):
+                self.trees.add(copy.source.tree)
                 used.append(tree := binaries.tree_of(copy.source))
                 if tree.generated:
                     self._generated.append((copy, tree))

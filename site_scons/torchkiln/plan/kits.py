@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,13 +18,22 @@ from torchkiln.plan.frameworks import licence_files
 from torchkiln.plan.link import Linked, system_flags
 from torchkiln.plan.sysroot import header_flags, open_headers
 from torchkiln.plan.trees import SourceTrees
-from torchkiln.plan.wheels import as_shipped
 from torchkiln.steps.folders import Content, fill
 from torchkiln.steps.step import Step
 from torchkiln.toolchain.cmake import toolchain_file
 from torchkiln.toolchain.flags import compile_flags, link_flags
 
 SHARED, STATIC, LITE = "", "-static", "-lite"
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What another project on this machine gives clang, to build for the target."""
+
+    sysroot: str
+    compile: list[str]
+    link: list[str]
+    needs: tuple[Step, ...]
 
 
 class Kits:
@@ -41,6 +50,7 @@ class Kits:
         assert recipe.kit is not None
         self._context, self._trees, self._binaries = context, trees, binaries
         self.target, self.kit, self.version = target, recipe.kit, recipe.version
+        self.package = recipe.name
         self.forms = (LITE,) if target.variant.selection else (SHARED, STATIC, LITE)
         self._steps: dict[str, Step] = {}
 
@@ -59,12 +69,16 @@ class Kits:
         return [self._binaries.link(name) for name in names]
 
     def licences(self, form: str) -> dict[str, str]:
-        packages = {package for each in self.libraries(form) for package in each.packages}
-        return licence_files(self._context, self._trees, sorted(packages))
+        return licence_files(self._context, self._trees, self._packages(form))
+
+    def _packages(self, form: str) -> list[str]:
+        """Those whose code or headers are in it."""
+        linked = {package for each in self.libraries(form) for package in each.packages}
+        return sorted(linked | (self.copies.trees & self._context.project.recipes().keys()))
 
     def needs(self, form: str) -> tuple[Step, ...]:
         libraries = self.libraries(form)
-        licensed = (self._trees[package].step for each in libraries for package in each.packages)
+        licensed = (self._trees[package].step for package in self._packages(form))
         return tuple(dict.fromkeys([*(e.step for e in libraries), *self.copies.needs, *licensed]))
 
     def step(self, form: str) -> Step:
@@ -73,10 +87,8 @@ class Kits:
         return self._steps[form]
 
     @cached_property
-    def toolchain_step(self) -> Step:
-        """For this machine only, so it is no part of a kit."""
-        variant, toolchain = self.target.variant, self.target.toolchain
-        output, stubs = f"{self.target.work}/toolchain.cmake", self._binaries.stubs
+    def aim(self) -> Aim:
+        variant, toolchain, stubs = self.target.variant, self.target.toolchain, self._binaries.stubs
         headers = open_headers(self._trees) if stubs else None
         flags = compile_flags(variant, toolchain)
         if headers:
@@ -84,14 +96,20 @@ class Kits:
         links = link_flags(variant, toolchain)
         links += [f"--ld-path={toolchain.linker}"] if toolchain.linker else []
         sysroot = os.path.abspath(stubs.folder or "") if stubs else toolchain.sdk
-        text = toolchain_file(variant, toolchain, sysroot, flags, links)
+        return Aim(sysroot, flags, links, (stubs, headers.step) if stubs and headers else ())
+
+    @cached_property
+    def toolchain_step(self) -> Step:
+        """For this machine only, so it is no part of a kit."""
+        target, aim, output = self.target, self.aim, f"{self.target.work}/toolchain.cmake"
+        text = toolchain_file(target.variant, target.toolchain, aim.sysroot, aim.compile, aim.link)
         return Step(
             "Write",
             "toolchain.cmake",
             output,
             lambda: write_file(output, os.fsencode(text)),
             settings=(text,),
-            needs=(stubs, headers.step) if stubs and headers else (),
+            needs=aim.needs,
         )
 
     def _plan(self, form: str) -> Step:
@@ -130,5 +148,5 @@ class Kits:
         name, file = f"lib/{os.path.basename(path)}", Path(linked.step.target)
         if linked.binary.kind == "archive" or not variant.apple:
             return name + file.suffix, file
-        shipped = [as_shipped(each) for each in libraries]
-        return f"{name}.dylib", for_macos(as_shipped(linked), f"{path}.dylib", shipped, variant)
+        shipped = [each.as_shipped for each in libraries]
+        return f"{name}.dylib", for_macos(linked.as_shipped, f"{path}.dylib", shipped, variant)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from torchkiln.apple.framework import Framework, framework_name
 from torchkiln.declare.recipe import Binary
+from torchkiln.deliver.wheel import Shipped, member_name
 from torchkiln.files import remove, write_file
 from torchkiln.plan.compiler import driver
 from torchkiln.plan.context import Context, Target
@@ -33,20 +34,22 @@ class Linked:
     def exports(self) -> str:
         return f"{self.step.target}.exports"
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """What the linker is given after the objects."""
+        return self.step.settings[2:]
+
+    @property
+    def as_shipped(self) -> Shipped:
+        kind = "library" if self.binary.kind == "facade" else self.binary.kind
+        return Shipped(self.binary.path, kind, Path(self.step.target))
+
 
 def installed_path(binary: Binary, target: Target) -> str:
     """Where the binary, or the marker that stands for it, lies in the Python tree."""
-    variant = target.variant
-    if binary.kind == "program":
-        return binary.path
-    if binary.kind == "library":
-        return binary.path + (".fwork" if variant.ios else ".dylib" if variant.apple else ".so")
-    machine = "aarch64" if variant.arch == "arm64" else variant.arch
-    system = {"macosx": "darwin", "linux": f"{machine}-linux-gnu"}
-    tag = (
-        f"cpython-{target.python.replace('.', '')}-{system.get(variant.platform, variant.platform)}"
-    )
-    return f"{binary.path}.{tag}.{'fwork' if variant.ios else 'so'}"
+    path = member_name(binary.path, binary.kind, target.variant, target.python)
+    marked = target.variant.ios and binary.kind != "program"
+    return f"{path.removesuffix('.so')}.fwork" if marked else path
 
 
 def framework_of(binary: Binary, target: Target, version: str) -> Framework:

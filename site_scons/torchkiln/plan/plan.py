@@ -12,6 +12,7 @@ from torchkiln.plan.binaries import Binaries
 from torchkiln.plan.context import Context, Target
 from torchkiln.plan.frameworks import dsym_step, framework_step, sign_step
 from torchkiln.plan.kits import LITE, Kits
+from torchkiln.plan.link import Linked
 from torchkiln.plan.python_tree import PureFiles, launchers_step, python_tree_step
 from torchkiln.plan.reports import audit_step, compile_commands_step, manifest_step
 from torchkiln.plan.trees import SourceTrees
@@ -87,6 +88,11 @@ class Plan:
         self.results.append(kits.step(form))
         return [kits.step(form), kits.toolchain_step]
 
+    def _wheels(self, pure: list[PureFiles], shipped: list[Linked]) -> list[Step]:
+        wheels = [wheel_step(self._context, self.target, each, shipped, self.kits) for each in pure]
+        self.results += wheels
+        return wheels
+
     def _plan_python(self) -> None:
         context, target, trees, binaries = self._context, self.target, self.trees, self.binaries
         shipped, aliases = binaries.shipped(), self.aliases
@@ -107,7 +113,7 @@ class Plan:
         recipes = context.project.recipes().values()
         pure = [PureFiles(context, target, trees, binaries, r) for r in recipes if r.distribution]
         packages = python_tree_step(context, target, pure, shipped)
-        wheels = [wheel_step(context, target, each, shipped) for each in pure]
+        self.later["wheel"] = partial(self._wheels, pure, shipped)
         manifest = manifest_step(context, target, trees, [*signed, *dsyms, packages])
         compiled = [each for component in binaries.compiled.values() for each in component]
         commands = compile_commands_step(target, compiled)
@@ -123,11 +129,10 @@ class Plan:
             "sources": [tree.step for tree in trees.used.values()],
             "generated": [tree.step for tree in binaries.generated.values()],
             "packages": [packages],
-            "wheel": wheels,
             "compile_commands": [commands],
             EVERYTHING: everything,
         }
-        self.results += [*signed, *dsyms, packages, *wheels]
+        self.results += [*signed, *dsyms, packages]
 
 
 def target_for(context: Context, variant: Variant) -> Target:

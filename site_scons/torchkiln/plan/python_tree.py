@@ -29,6 +29,7 @@ class PureFiles:
     ) -> None:
         assert recipe.distribution is not None
         self.name, self.version = recipe.distribution.name, recipe.version
+        self.package = recipe.name
         self.linked = [each for each in binaries.shipped() if each.binary.package == recipe.name]
         packages = sorted({recipe.name, *(p for each in self.linked for p in each.packages)})
         info = f"{self.name}-{self.version}.dist-info"

@@ -5,44 +5,53 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchkiln.deliver.wheel import Shipped, wheel_name, write_wheel
+from torchkiln.deliver.wheel import wheel_name, write_wheel
 from torchkiln.plan.context import Context, Target
+from torchkiln.plan.kits import SHARED, Kits
 from torchkiln.plan.link import Linked
 from torchkiln.plan.python_tree import PureFiles
 from torchkiln.steps.folders import fill, scratch_folder
 from torchkiln.steps.step import Step
 
-
-def as_shipped(linked: Linked) -> Shipped:
-    kind = "library" if linked.binary.kind == "facade" else linked.binary.kind
-    return Shipped(linked.binary.path, kind, Path(linked.step.target))
+_CODE = ("plan/wheels.py", "plan/python_tree.py", "plan/copies.py")
 
 
 def wheel_step(
-    context: Context, target: Target, pure: PureFiles, shipped: Sequence[Linked]
+    context: Context, target: Target, pure: PureFiles, shipped: Sequence[Linked], kits: Kits | None
 ) -> Step:
+    """Where code can be compiled against a wheel, it also holds its recipe's kit."""
+    if kits and (target.variant.ios or not kits.kit.in_wheels or kits.package != pure.package):
+        kits = None
+    linked = [*pure.linked]
+    linked += [each for each in kits.libraries(SHARED) if each not in linked] if kits else []
+    sources = (pure, kits.copies) if kits else (pure,)
     name = wheel_name(pure.name, pure.version, target.variant, target.python)
     output = f"{target.dist}/{name}"
-    binaries = [as_shipped(each) for each in pure.linked]
-    wanted = {name for each in pure.linked for name in each.binary.links}
-    beside = [as_shipped(e) for e in shipped if e.binary.name in wanted and e not in pure.linked]
+    binaries = [each.as_shipped for each in linked]
+    wanted = {name for each in linked for name in each.binary.links}
+    beside = [e.as_shipped for e in shipped if e.binary.name in wanted and e not in linked]
+    kit_folder = kits.kit.in_wheels if kits else ""
 
     def write() -> None:
         # One under other tags would be of older sources, and pip might choose it.
         for former in Path(target.dist).glob(f"{name.partition('-')[0]}-*.whl"):
             former.unlink()
         with scratch_folder() as tree:
-            fill(str(tree), pure.contents())
+            kit = kits.copies.contents() if kits else {}
+            fill(str(tree), {f"{kit_folder}/{path}": kit[path] for path in kit} | pure.contents())
             write_wheel(Path(output), tree, binaries, target.variant, target.python, beside)
 
-    code = context.code("deliver", "apple", "plan/python_tree.py", "plan/copies.py")
+    code = context.code("deliver", "apple", *_CODE)
+    settings = [word for source in sources for word in source.settings]
+    inputs = [path for source in sources for path in source.inputs]
+    needs = [need for source in sources for need in source.needs]
     return Step(
         "Pack",
         name,
         output,
         write,
-        settings=(code, repr((binaries, beside)), *pure.settings),
-        inputs=(*pure.inputs, *(each.step.target for each in pure.linked)),
-        needs=(*pure.needs, *(each.step for each in pure.linked)),
+        settings=(code, repr((binaries, beside, kit_folder)), *settings),
+        inputs=tuple(dict.fromkeys([*inputs, *(each.step.target for each in linked)])),
+        needs=tuple(dict.fromkeys([*needs, *(each.step for each in linked)])),
         seconds=7,
     )

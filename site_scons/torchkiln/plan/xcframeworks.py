@@ -26,19 +26,21 @@ _Maker = Callable[[list[Kits], Path], tuple[dict[str, Content], str]]
 
 class Xcframeworks:
     def __init__(self, context: Context, kits: Sequence[Kits], licence: str) -> None:
-        self._context, self._kits, self._licence = context, kits, licence
+        self._context, self.kits, self._licence = context, kits, licence
         self.slices = slices_of([each.target.variant for each in kits])
         first = kits[0]
         self.static_form = LITE if first.target.variant.selection else STATIC
         self.static = self._joined(
             first.kit.pod, f"{first.kit.name}.a", self.static_form, self._archive
         )
-        self.dynamic: list[Step] = []
+        self.dynamic: list[Step] = []  # the frameworks, then the headers
+        self.frameworks: list[str] = []
         if self.static_form == STATIC:
             for number, linked in enumerate(first.libraries(SHARED)):
                 if linked.binary.kind == "library":
                     name = framework_of(linked.binary, first.target, first.version).name
                     maker = self._framework_maker(number)
+                    self.frameworks.append(name)
                     self.dynamic.append(self._joined(name, f"{name}.framework", SHARED, maker))
             # A framework's headers can be included only under the framework's own name.
             name = f"{first.kit.name}_headers"
@@ -47,10 +49,10 @@ class Xcframeworks:
         self.last = self._described()
 
     def kits_of(self, each: PlatformSlice) -> list[Kits]:
-        return [kit for v in each.variants for kit in self._kits if kit.target.variant == v]
+        return [kit for v in each.variants for kit in self.kits if kit.target.variant == v]
 
     def _joined(self, name: str, library: str, form: str, make: _Maker) -> Step:
-        folder, kits = f"{DIST}/{name}.xcframework", self._kits
+        folder, kits = f"{DIST}/{name}.xcframework", self.kits
         licences = {key: path for kit in kits for key, path in kit.licences(form).items()}
 
         def write() -> None:
@@ -140,11 +142,11 @@ class Xcframeworks:
         """The checksums come last, and only if the audit finds nothing."""
         from torchkiln.deliver.manifests import Release, podspec, swift_package
 
-        context, first = self._context, self._kits[0]
+        context, first = self._context, self.kits[0]
         name, pod, url = first.kit.name, first.kit.pod, context.request.release_url
         package, spec = f"{DIST}/Package.swift", f"{DIST}/{pod}.podspec.json"
         output = f"{DIST}/checksums.txt"
-        systems = [s for kit in self._kits for s in kit.libraries(self.static_form)[0].systems]
+        systems = [s for kit in self.kits for s in kit.libraries(self.static_form)[0].systems]
 
         def write() -> None:
             for file in Path(DIST).glob("*.xcframework*"):

@@ -5,6 +5,9 @@ from __future__ import annotations
 from torchkiln.declare.variant import Variant
 from torchkiln.toolchain.discover import Toolchain
 
+# All that our link lines for lld have over those for Xcode.
+LLD_FLAGS = ("-fuse-ld=lld", "-Wl,--icf=safe")
+
 
 def triple(variant: Variant) -> str:
     arch, version = variant.arch, variant.deployment_target
@@ -31,7 +34,7 @@ def compile_flags(variant: Variant, toolchain: Toolchain) -> list[str]:
 def link_flags(variant: Variant, toolchain: Toolchain, *, symbols: bool = False) -> list[str]:
     flags = ["--driver-mode=g++", f"--target={triple(variant)}"]
     if not toolchain.xcode:
-        flags += ["-fuse-ld=lld", "-Wl,--icf=safe"]
+        flags += LLD_FLAGS
     if variant.apple:
         kept = "-Wl,-oso_prefix,." if symbols else "-Wl,-x"
         # The padding leaves room to rename libraries for a wheel.
