@@ -182,6 +182,43 @@ jobs:
       - name: Build the C++ examples
         run: ./scons "variant=$VARIANT" check-examples
 
+  xcframework:
+    needs: build
+    runs-on: macos-15
+    timeout-minutes: 120
+    env:
+      SLICES: ios-device,ios-simulator,ios-simulator-x86_64,macos-arm64
+      TORCHKILN_CACHE_SIZE: 10G
+    steps:
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: "*-xcode-cache"
+          merge-multiple: true
+          path: ${{ runner.temp }}/archives
+      - name: Import each variant's objects
+        run: |
+          for archive in "$RUNNER_TEMP"/archives/*.cache.tar; do
+            ./scons cache import "$archive"
+            rm "$archive"
+          done
+      - name: Join the slices, and link the examples against them
+        run: ./scons check-xcframework "slices=$SLICES"
+      - uses: actions/upload-artifact@v6
+        with:
+          name: xcframeworks
+          path: |
+            dist/xcframework/*.zip
+            dist/xcframework/*.json
+            dist/xcframework/Package.swift
+            dist/xcframework/checksums.txt
+          if-no-files-found: error
+
   gpu:
     name: ${{ matrix.feature }}
     strategy:
