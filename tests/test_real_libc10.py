@@ -36,6 +36,14 @@ def contents(folder):
     return {name: (folder / name).read_bytes() for name in walk(folder)}
 
 
+def build_libc10(root, variant, *words):
+    command = [sys.executable, "-m", "torchkiln", "libc10", f"variant={variant}", *words]
+    env = {**os.environ, "PYTHONPATH": str(PACKAGE_FOLDER)}
+    done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return Run(0, done.stdout), contents(framework(variant, root))
+
+
 @pytest.mark.parametrize("variant", EXPECTED)
 def test_llvm_confirms_platform_minimum_os_and_install_name(variant):
     platform, minimum, path = EXPECTED[variant]
@@ -80,18 +88,7 @@ def test_patching_real_sources_is_exact_and_minimal(tmp_path):
     root.mkdir()
 
     def build(*words):
-        command = [
-            sys.executable,
-            "-m",
-            "torchkiln",
-            "libc10",
-            f"cache={tmp_path / 'cache'}",
-            *words,
-        ]
-        env = {**os.environ, "PYTHONPATH": str(PACKAGE_FOLDER)}
-        done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return Run(0, done.stdout), contents(framework("ios-device", root))
+        return build_libc10(root, "ios-device", f"cache={tmp_path / 'cache'}", *words)
 
     # Another path and another time, with nothing shared but the pins.
     assert build()[1] == stock
@@ -109,3 +106,19 @@ def test_patching_real_sources_is_exact_and_minimal(tmp_path):
     run, reverted = build("cache=off")
     assert run.did("Compile") == ["Compile util/Logging.cpp"]
     assert reverted == stock
+
+
+def test_the_devices_objects_give_the_simulator_the_bytes_that_compiling_does(tmp_path):
+    framework("ios-device")
+
+    def build():
+        run, _ = build_libc10(tmp_path, "ios-simulator", "cache=off", "verbose=1")
+        objects = tmp_path / "build/ios-simulator/obj"
+        made = contents(objects)
+        shutil.rmtree(objects)
+        return len(re.findall(r" -c \S+\.cpp -MD", run.output)), made
+
+    compiles, expected = build()
+    assert compiles > 0
+    build_libc10(tmp_path, "ios-device")
+    assert build() == (0, expected)

@@ -1,4 +1,5 @@
 description: The iOS simulator on Apple silicon
 extends: ios
 platform: iphonesimulator
-cpu: apple-m1
+# As for the device, so that the simulator runs the same code, and can reuse the device's objects.
+cpu: apple-a10

@@ -16,7 +16,7 @@ def test_the_stock_variants():
     variants = {name: project.variant(name) for name in project.variants()}
     assert {n: (v.platform, v.cpu, v.deployment_target) for n, v in variants.items()} == {
         "ios-device": ("iphoneos", "apple-a10", "17.0"),
-        "ios-simulator": ("iphonesimulator", "apple-m1", "17.0"),
+        "ios-simulator": ("iphonesimulator", "apple-a10", "17.0"),
         "ios-simulator-x86_64": ("iphonesimulator", "", "17.0"),
         "macos-arm64": ("macosx", "apple-m1", "14.0"),
         "linux-host": ("linux", "", ""),

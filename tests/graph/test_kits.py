@@ -183,6 +183,13 @@ def test_xcframeworks_join_the_slices_and_are_reproducible(project, clean_result
     ]
 
 
+def test_one_run_compiles_once_for_device_and_simulator(project):
+    project.replace("variants/simulator.yaml", "platform:", "cpu: apple-a10\nplatform:")
+    shutil.rmtree(project.root / "build/phone")
+    output = project.build("xcframework", "slices=simulator,phone", "verbose=1").output
+    assert set(re.findall(r" -c \S+ -MD -MF build/(\w+)/", output)) == {"phone"}
+
+
 @pytest.mark.parametrize(
     ("other", "cause"),
     [

@@ -2,6 +2,7 @@ import pytest
 
 from torchkiln.measure.cold import choose_sample
 from torchkiln.measure.exports import family
+from torchkiln.measure.ld64 import loader_facts
 
 
 @pytest.mark.parametrize(
@@ -34,3 +35,28 @@ def test_the_sample_is_fixed_and_stratified():
     counts = {name: len(set(files) & set(sample)) for name, files in strata.items()}
     assert counts == {"operators (generated)": 20, "large": 30, "medium": 10, "tiny": 1}
     assert sample == choose_sample({name: files[::-1] for name, files in strata.items()}, 61)
+
+
+def test_linkers_are_compared_on_what_the_loader_reads():
+    listing = """\
+MH_MAGIC_64 ARM64 ALL 0x00 DYLIB 3 900 NOUNDEFS DYLDLINK TWOLEVEL
+Load command 0
+     cmd LC_UUID
+    uuid 4C4C44FB-5555-3144-A1D8-7DC27A59A1B0
+Load command 1
+       cmd LC_BUILD_VERSION
+  platform IOS
+     minos 17.0
+      tool LD
+   version 956.6
+Load command 2
+          cmd LC_RPATH
+         path @loader_path/.. (offset 12)
+"""
+    assert loader_facts(listing) == {
+        "DYLIB",
+        "TWOLEVEL",
+        "LC_BUILD_VERSION platform IOS",
+        "LC_BUILD_VERSION minos 17.0",
+        "LC_RPATH path @loader_path/..",
+    }

@@ -22,6 +22,7 @@ from torchkiln.apple.macho import (
 from torchkiln.errors import KilnError
 
 _PAGE = 0x4000
+_SIMULATOR = 7
 _NO_REEXPORTED_DYLIBS = 0x100000
 
 
@@ -128,3 +129,13 @@ def relink(
         struct.pack_into("<I", data, 12, FileType.DYLIB)
         struct.pack_into("<I", data, 24, image.flags | _NO_REEXPORTED_DYLIBS)
     return parse_slice(data, image.where)
+
+
+def for_simulator(data: bytes, where: str) -> bytes:
+    """A device's object file, with the simulator as its platform."""
+    edited, offset = bytearray(data), HEADER_SIZE
+    for command in parse_slice(memoryview(data), where).commands:
+        if command.kind == LC.BUILD_VERSION:
+            struct.pack_into("<I", edited, offset + 8, _SIMULATOR)
+        offset += len(command.raw)
+    return bytes(edited)

@@ -70,7 +70,7 @@ def _declare(project: Project, names: list[str]) -> None:
     extra |= {name: Errand([], lambda: None) for name in _WITHOUT_A_PLAN}
     goals = {name: _goals(name, plan, extra) for name in names or [EVERYTHING]}
     steps = in_order(step for each in goals.values() for step in each)
-    _refuse_twins(names, steps)
+    _refuse_overlap(names, steps)
     session = Session(
         context,
         cache,
@@ -145,7 +145,7 @@ def _goals(name: str, plan: Plan, extra: Mapping[str, Errand]) -> list[Step]:
     )
 
 
-def _refuse_twins(names: Sequence[str], steps: Sequence[Step]) -> None:
+def _refuse_overlap(names: Sequence[str], steps: Sequence[Step]) -> None:
     if len({step.target for step in steps}) < len(steps):
         cause = "these targets plan the same files for different variants"
         raise KilnError(" ".join(names), cause, "build them one at a time.")

@@ -16,6 +16,7 @@ from torchkiln.plan.python_headers import python_headers, python_symbols_step
 from torchkiln.plan.source_lists import source_files
 from torchkiln.plan.sysroot import open_headers, stubs_step
 from torchkiln.plan.trees import SourceTrees, Tree
+from torchkiln.plan.twins import Twins
 from torchkiln.steps.step import Step
 
 
@@ -26,6 +27,7 @@ class Binaries:
         target: Target,
         trees: SourceTrees,
         host: Callable[[], Binaries] | None = None,
+        twins: Twins | None = None,
     ) -> None:
         """`host` builds the tools that generators run. The host itself has none."""
         self._context, self._target, self._trees = context, target, trees
@@ -34,9 +36,9 @@ class Binaries:
         self.declared = {name: each for r in recipes for name, each in r.binaries.items()}
         self._generators = {name: each for r in recipes for name, each in r.generators.items()}
         self._components = [(r.name, each) for r in recipes for each in r.components]
-        self._compiler = Compiler(
-            context, target, self.tree_of, open_headers(trees) if target.open_sysroot else None
-        )
+        sysroot = open_headers(trees) if target.open_sysroot else None
+        self._compiler = Compiler(context, target, self.tree_of, sysroot, twins)
+        self.twins = twins
         self._linked: dict[str, Linked] = {}
         self._begun: list[str] = []
         self.generated: dict[str, Tree] = {}

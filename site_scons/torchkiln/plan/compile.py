@@ -16,6 +16,7 @@ from torchkiln.plan.precompile import PrecompiledHeader
 from torchkiln.plan.settings import flatten
 from torchkiln.plan.sysroot import header_flags
 from torchkiln.plan.trees import Tree
+from torchkiln.plan.twins import Twins
 from torchkiln.steps.ledger import digest_words
 from torchkiln.steps.shell import CommandError
 from torchkiln.steps.step import Outcome, Step
@@ -41,8 +42,9 @@ class Compiler:
         target: Target,
         tree_of: Callable[[Place], Tree],
         sysroot: Tree | None,
+        twins: Twins | None,
     ) -> None:
-        self._context, self._target = context, target
+        self._context, self._target, self._twins = context, target, twins
         self._tree_of, self._sysroot = tree_of, sysroot
         recipes = context.project.recipes().values()
         self._named = {name: each for recipe in recipes for name, each in recipe.settings.items()}
@@ -83,8 +85,7 @@ class Compiler:
                 header = self._header(component, work, flags, searched)
             flags += (f"-O{component.optimize}",)
             stem = f"{work}/obj/{component.name}/{unit.name}"
-            step = self._step(component, unit, stem, flags, pins, header, needs)
-            compiled.append(Compiled(step, unit.files, flags))
+            compiled.append(self._unit(component, unit, stem, flags, pins, header, needs))
         return compiled
 
     def _folder(self, place: Place) -> str:
@@ -119,7 +120,7 @@ class Compiler:
             )
         return self._headers[header, *flags]
 
-    def _step(
+    def _unit(
         self,
         component: Component,
         unit: Unit,
@@ -128,34 +129,39 @@ class Compiler:
         pins: str,
         header: PrecompiledHeader | None,
         needs: tuple[Step, ...],
-    ) -> Step:
+    ) -> Compiled:
         context, target, inputs = self._context, self._target, unit.files
         source, text = unit.files[0], ""
+        more: tuple[str, ...] = ()
         if unit.grouped:
             source = f"{stem}.{source.rpartition('.')[2]}"
             up = "../" * (stem.count("/") - 1)
             text = _unity_source(unit.files, up, component.undefine)
-            flags += tuple(
+            more = tuple(
                 f"-ffile-prefix-map={os.path.dirname(stem)}/{up}{folder}/="
                 for folder in ("src", "gen", os.path.basename(target.work))
             )
         searches = tuple(need.folder for need in needs if need.folder)
         searches += header.step.searches if header else ()
+        as_text = (*more, "-include", header.step.inputs[0]) if header else more
         if header and context.request.launcher:
             # Other machines cannot use a precompiled header, and ccache does not trust one.
-            flags += ("-include", header.step.inputs[0])
+            more = as_text
             needs, header = (*needs, *header.step.needs), None
         elif header:
-            flags += ("-include-pch", header.file)
+            more += ("-include-pch", header.file)
             inputs = (*inputs, header.step.target)
             needs = (header.step, *(need for need in needs if need not in header.step.needs))
-        arguments = (*flags, "-c", source)
+        arguments = (*flags, *more, "-c", source)
 
         def run() -> Outcome:
             known = header.prepare() if header else frozenset()
             if text:
                 write_file(source, os.fsencode(text))
                 known |= {source}
+            twins, whole = self._twins, (*as_text, source)
+            if twins and (outcome := twins.reuse(component.name, compiled, whole, known)):
+                return outcome
             try:
                 return run_compiler(context, target, arguments, f"{stem}.o", known)
             except CommandError as error:
@@ -167,7 +173,7 @@ class Compiler:
                 )
                 raise KilnError(error.where, error.cause, fix) from None
 
-        return Step(
+        step = Step(
             "Compile",
             unit.subject,
             f"{stem}.o",
@@ -181,6 +187,8 @@ class Compiler:
             byproducts=(source,) if text else (),
             seconds=component.seconds * len(unit.files),
         )
+        compiled = Compiled(step, unit.files, flags)
+        return compiled
 
 
 def _unity_source(files: Sequence[str], up: str, undefine: Sequence[str]) -> str:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 from torchkiln.declare.variant import Variant, host_variant
 from torchkiln.errors import KilnError
 from torchkiln.plan.binaries import Binaries
+from torchkiln.plan.compile import Compiled
 from torchkiln.plan.context import Context, Target
 from torchkiln.plan.frameworks import dsym_step, framework_step, sign_step
 from torchkiln.plan.kits import LITE, Kits
@@ -16,6 +18,7 @@ from torchkiln.plan.link import Linked
 from torchkiln.plan.python_tree import PureFiles, launchers_step, python_tree_step
 from torchkiln.plan.reports import audit_step, compile_commands_step, manifest_step
 from torchkiln.plan.trees import SourceTrees
+from torchkiln.plan.twins import Twins, are_twins
 from torchkiln.plan.wheels import wheel_step
 from torchkiln.steps.step import Step
 from torchkiln.toolchain.discover import MissingToolError, find_toolchain, install_with_apt
@@ -63,9 +66,14 @@ class Plan:
         context = self._context
         variants = [context.project.variant(name) for name in context.request.slices]
         slices_of(variants)  # refuses a mismatch before any toolchain is looked for
-        kits = [self._kits_of(target_for(context, variant)) for variant in variants]
+        targets = [target_for(context, variant) for variant in variants]
+        kits = [self._kits_of(target) for target in targets]
         licence = next(each.licence for each in context.project.recipes().values() if each.kit)
         joined = Xcframeworks(context, list(filter(None, kits)), licence)
+        for target, device in permutations(targets, 2):
+            binaries = self._binaries_of(target)
+            if binaries.twins and are_twins(target.variant, device.variant):
+                binaries.twins.follow(device, binaries.compiled)
         self.results += joined.zips
         return joined
 
@@ -75,8 +83,18 @@ class Plan:
             return known or self._binaries_of(target_for(self._context, host_variant()))
 
         if target.variant not in self._binaries:
-            self._binaries[target.variant] = Binaries(self._context, target, self.trees, host)
+            context, twins = self._context, None
+            # Xcode has an SDK for each, and a launcher's compiles cost this machine little.
+            local = target.open_sysroot and not context.request.launcher
+            if local and target.variant.platform == "iphonesimulator":
+                twins = Twins(context, target, self._compiles_of)
+            self._binaries[target.variant] = Binaries(context, target, self.trees, host, twins)
         return self._binaries[target.variant]
+
+    def _compiles_of(self, target: Target) -> dict[str, list[Compiled]]:
+        binaries = self._binaries_of(target)
+        binaries.shipped()
+        return binaries.compiled
 
     def _kits_of(self, target: Target) -> Kits | None:
         for recipe in self._context.project.recipes().values():

@@ -1,0 +1,124 @@
+"""Lets a simulator's compile reuse its twin: the same file's compile for a device.
+
+Clang makes the same arm64 code for both, and only one load command differs. So a twin's object is
+taken if it is up to date, its flags are the same, and both preprocess to the same text. The result
+is the bytes that a compile would give, so neither keys nor the graph know of this.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torchkiln.declare.variant import Variant
+from torchkiln.errors import KilnError
+from torchkiln.files import digest_bytes, remove, write_file
+from torchkiln.plan.compiler import run_compiler
+from torchkiln.plan.context import Context, Target
+from torchkiln.steps.step import Outcome
+from torchkiln.toolchain.flags import triple
+
+if TYPE_CHECKING:
+    from torchkiln.plan.compile import Compiled
+
+    Components = Mapping[str, Sequence[Compiled]]
+
+# Clang raises an arm64 simulator's minimum to this, and not a device's.
+_OLDEST_SIMULATOR = 14
+
+
+def are_twins(simulator: Variant, device: Variant) -> bool:
+    def code(variant: Variant) -> object:
+        return (variant.arch, variant.cpu, variant.deployment_target, variant.flags)
+
+    return (
+        (simulator.platform, device.platform) == ("iphonesimulator", "iphoneos")
+        and code(simulator) == code(device)
+        and int(device.deployment_target.partition(".")[0]) >= _OLDEST_SIMULATOR
+        # Debug information holds lines and folders, which the comparison does not see.
+        and not any(flag.startswith("-g") for flag in device.flags)
+    )
+
+
+class Twins:
+    def __init__(
+        self, context: Context, target: Target, plan: Callable[[Target], Components]
+    ) -> None:
+        """`plan` is called only once something is compiled, which spares a null build."""
+        self._context, self._target, self._plan = context, target, plan
+        self._lock = threading.Lock()
+        self._found: dict[tuple[str, ...], tuple[Target, Compiled]] | None = None
+
+    def follow(self, device: Target, ours: Components) -> None:
+        """Where one run builds both, make each of our compiles wait for its twin."""
+        self._found = self._index(device)
+        for component, compiles in ours.items():
+            for each in compiles:
+                if twin := self._found.get((component, *each.files)):
+                    each.step.needs += (twin[1].step,)
+
+    def reuse(
+        self, component: str, ours: Compiled, source: Sequence[str], known: frozenset[str]
+    ) -> Outcome | None:
+        """Write our object from its twin's, if that is right. `source` follows the flags."""
+        context, target = self._context, self._target
+        if (found := self._twins().get((component, *ours.files))) is None:
+            return None
+        device, twin = found
+        aim = {f"--target={triple(device.variant)}": f"--target={triple(target.variant)}"}
+        flags = [aim.get(f, f).replace(f"{device.work}/", f"{target.work}/") for f in twin.flags]
+        if flags != list(ours.flags) or (data := self._current_object(twin)) is None:
+            return None
+        output, texts = f"{ours.step.target}.i", set()
+        try:
+            for each in (twin, ours):
+                arguments = (*each.flags, "-E", "-P", *source)
+                outcome = run_compiler(context, target, arguments, output, known)
+                texts.add(Path(output).read_bytes())
+        except KilnError:
+            return None  # the compile will say what is wrong
+        finally:
+            remove(output)
+        if len(texts) > 1:
+            return None
+        from torchkiln.apple.edit import for_simulator
+
+        write_file(ours.step.target, for_simulator(data, twin.step.target))
+        return outcome
+
+    def _current_object(self, twin: Compiled) -> bytes | None:
+        ledger, step = self._context.ledger, twin.step
+        record = ledger.records.get(step.target)
+        headers = [need for need in step.needs if need.target in step.inputs]
+        if record is None or any(map(ledger.staleness, (step, *headers))):
+            return None
+        with suppress(OSError):
+            data = Path(step.target).read_bytes()
+            return data if digest_bytes(data) == record.outputs.pairs()[step.target] else None
+        return None
+
+    def _twins(self) -> Mapping[tuple[str, ...], tuple[Target, Compiled]]:
+        with self._lock:
+            if self._found is None:
+                self._found = {}
+                # A fault in another variant is for that variant's build to report.
+                with suppress(KilnError):
+                    self._found = self._index(device) if (device := self._device()) else {}
+            return self._found
+
+    def _device(self) -> Target | None:
+        project, target = self._context.project, self._target
+        for name in project.variants():
+            with suppress(KilnError):
+                built = os.path.isdir(f"build/{name}/obj")
+                if built and are_twins(target.variant, variant := project.variant(name)):
+                    return Target(variant, target.toolchain, target.python)
+        return None
+
+    def _index(self, device: Target) -> dict[tuple[str, ...], tuple[Target, Compiled]]:
+        planned = self._plan(device)
+        return {(name, *e.files): (device, e) for name in planned for e in planned[name]}

@@ -1,0 +1,65 @@
+"""A simulator's build reuses the device's objects only where a compile would give the same."""
+
+import re
+
+import pytest
+
+from graph.tiny import change, set_value
+
+SIMULATOR = "variant=simulator"
+DIFFERENT = "#ifdef __APPLE_EMBEDDED_SIMULATOR__\nAPI int simulated = 1;\n#endif\n"
+
+
+@pytest.fixture
+def project(tiny):
+    tiny.replace("variants/simulator.yaml", "platform:", "cpu: apple-a10\nplatform:")
+    return tiny
+
+
+@pytest.fixture
+def compiled(project, clean_results):
+    """Build the simulator, compare it with a clean build, and say what clang really compiled."""
+
+    def build():
+        output = project.build(SIMULATOR, "verbose=1").output
+        ours = {k: v for k, v in project.results().items() if k.startswith("simulator/")}
+        assert ours == clean_results(project, SIMULATOR)
+        return sorted(re.findall(r" -c \S*/(\S+) -MD", output))
+
+    return build
+
+
+def test_only_what_tests_for_the_simulator_is_compiled(project, compiled):
+    project.patch("0001-top", change("top/top.cpp", "int a(void);\n", f"int a(void);\n{DIFFERENT}"))
+    project.build()
+    assert compiled() == ["top.cpp"]
+
+    # What it read was recorded, although nothing compiled it.
+    project.patch("0002-limit", change("late/limit.h", "LIMIT 0", "LIMIT 4"))
+    assert len(compiled()) == 1
+
+
+@pytest.mark.parametrize(
+    "patch", [set_value("top", 3), change("include/demo/api.h", "BONUS 0", "BONUS 2")]
+)
+def test_a_twin_that_is_out_of_date_is_not_used(project, compiled, patch):
+    project.patch("0001-edit", patch)
+    assert "top.cpp" in compiled()
+
+
+def test_a_damaged_twin_is_not_used(project, compiled):
+    (twin,) = project.root.glob("build/phone/obj/top/**/*.o")
+    twin.write_bytes(twin.read_bytes() + b"\0")
+    assert compiled() == ["top.cpp"]
+
+
+def test_a_twin_with_other_flags_is_not_used(project, compiled):
+    case = "cases: [{when: iphonesimulator, flags: [-fno-inline]}]"
+    project.replace("third_party/demo.yaml", "{into: libtop, ", f"{{into: libtop, {case}, ")
+    assert compiled() == ["top.cpp"]
+
+
+def test_a_fault_in_the_devices_variant_does_not_stop_the_simulator(project, compiled):
+    project.write("variants/aaa.yaml", "extends: phone\ncpu: apple-a17\n")
+    (project.root / "build/aaa/obj").mkdir(parents=True)
+    assert compiled() == []
