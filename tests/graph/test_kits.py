@@ -105,6 +105,20 @@ def test_only_a_desktop_wheel_holds_the_kit(project):
     ]
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "dist/phone/libdemo",
+        "dist/phone/libdemo-lite/lib/libdemo.a",
+        "build/phone/toolchain.cmake",
+        "dist/xcframework/Package.swift",
+    ],
+)
+def test_a_package_can_be_built_by_its_path(project, path):
+    project.build(path, "slices=phone")
+    assert (project.root / path).exists()
+
+
 def test_a_selection_shares_its_bases_objects(project):
     write_model(project.root / "variants/mon modèle.ptl", "aten::mul", "aten::add")
     text = "extends: phone\nmodels: [mon modèle.ptl]\noperators: [aten::relu.out]\n"
@@ -217,3 +231,7 @@ def test_a_feature_that_the_target_cannot_have_is_refused(tiny, requires, cause)
     message = tiny.refusal()
     assert "feature fancy" in message
     assert cause in message
+
+
+def test_a_path_that_nothing_makes_is_refused(project):
+    assert "dist/phone/libdem: phone has no such target" in project.refusal("dist/phone/libdem")

@@ -28,7 +28,7 @@ from torchkiln.graph.progress import say
 from torchkiln.graph.session import Session, as_kiln_error, report
 from torchkiln.graph.summary import summary
 from torchkiln.plan.context import Context
-from torchkiln.plan.plan import EVERYTHING, Plan
+from torchkiln.plan.plan import EVERYTHING, XCFRAMEWORK, Plan
 from torchkiln.steps.ledger import Ledger
 from torchkiln.steps.shell import Shell
 from torchkiln.steps.step import Step, in_order
@@ -130,19 +130,30 @@ def _goals(name: str, plan: Plan, extra: Mapping[str, Errand]) -> list[Step]:
         return extra[name].after
     if name in plan.aliases or name in plan.later:
         return plan.goals(name)
+    if found := _makers(name, plan):
+        return found
+    # Wheels, kits and xcframeworks are planned on demand. The last need other variants too.
+    joined = os.path.relpath(name).split(os.sep)[1:2] == [XCFRAMEWORK]
+    for later in plan.later:
+        if (later == XCFRAMEWORK) == joined:
+            plan.goals(later)
+            if found := _makers(name, plan):
+                return found
+    cause = f"{plan.target.variant.name} has no such target"
+    raise KilnError(
+        name, cause, suggest(name, [*plan.aliases, *plan.later, *ERRANDS, *_WITHOUT_A_PLAN])
+    )
+
+
+def _makers(name: str, plan: Plan) -> list[Step]:
+    """The steps planned so far that make a path."""
     path = os.path.relpath(name)
-    if path.endswith(".whl") and "wheel" in plan.later:
-        plan.goals("wheel")
     steps = in_order(step for each in plan.aliases.values() for step in each)
     if found := [s for s in steps if path == "." or f"{s.target}/".startswith(f"{path}/")]:
         return found
     if found := [step for step in steps if step.owns(path) or step.folder == path]:
         plan.aliases[name] = found
-        return found
-    cause = f"{plan.target.variant.name} has no such target"
-    raise KilnError(
-        name, cause, suggest(name, [*plan.aliases, *plan.later, *ERRANDS, *_WITHOUT_A_PLAN])
-    )
+    return found
 
 
 def _refuse_overlap(names: Sequence[str], steps: Sequence[Step]) -> None:

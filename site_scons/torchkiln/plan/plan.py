@@ -26,7 +26,7 @@ from torchkiln.toolchain.discover import MissingToolError, find_toolchain, insta
 if TYPE_CHECKING:
     from torchkiln.plan.xcframeworks import Xcframeworks
 
-EVERYTHING = "all"
+EVERYTHING, XCFRAMEWORK = "all", "xcframework"
 
 
 class Plan:
@@ -44,7 +44,7 @@ class Plan:
         if kits := self.kits:
             for form in kits.forms:
                 self.later[kits.kit.name + form] = partial(self._kit, kits, form)
-            self.later["xcframework"] = lambda: [self.xcframeworks.last]
+            self.later[XCFRAMEWORK] = lambda: [self.xcframeworks.last]
         if not self.target.variant.selection:
             self._plan_python()
         elif kits:
