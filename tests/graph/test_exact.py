@@ -159,3 +159,11 @@ def test_a_feature_that_is_switched_off_leaves_nothing_behind(tiny, clean_result
     foreign.unlink()
     assert tiny.results() == clean_results(tiny)
     assert not any("demo._C" in path for path in tiny.results())
+
+
+def test_a_variants_flags_outrank_the_components_level(tiny):
+    refuse = "#ifdef __OPTIMIZE__\n#error optimised\n#endif\n#pragma once"
+    tiny.patch("0001-refuse", change("include/demo/api.h", "#pragma once", refuse))
+    assert "optimised" in tiny.refusal()
+    tiny.replace("variants/phone.yaml", "arch:", "flags: [-O0]\narch:")
+    assert "Link libtop" in tiny.build().ran

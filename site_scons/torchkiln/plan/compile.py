@@ -83,7 +83,8 @@ class Compiler:
             header = None
             if component.precompile and unit.language == "c++":
                 header = self._header(component, work, flags, searched)
-            flags += (f"-O{component.optimize}",)
+            # First, since a level undoes any -O or -fno-vectorize that comes before it.
+            flags = (f"-O{component.optimize}", *flags)
             stem = f"{work}/obj/{component.name}/{unit.name}"
             compiled.append(self._unit(component, unit, stem, flags, pins, header, needs))
         return compiled
@@ -105,7 +106,7 @@ class Compiler:
         assert component.precompile is not None
         tree = self._tree_of(component.precompile)
         header = tree.path(component.precompile.path)
-        flags += (f"-O{_PRECOMPILE_LEVELS[component.optimize]}",)
+        flags = (f"-O{_PRECOMPILE_LEVELS[component.optimize]}", *flags)
         if (header, *flags) not in self._headers:
             trees = [tree, *searched]
             pins = digest_words(sorted({tree.pin for tree in trees}))
