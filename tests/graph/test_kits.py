@@ -44,6 +44,15 @@ CHOOSE = """\
 names = open('selection.txt').read().split()
 open('out/chosen.c', 'w').write(f'const char chosen[] = "<{",".join(names)}>";')
 """
+CMAKE_LISTS = """\
+cmake_minimum_required(VERSION 3.18)
+project(app CXX)
+add_library(top SHARED IMPORTED)
+set_target_properties(top PROPERTIES
+  IMPORTED_LOCATION "${LIB}/libtop.dylib" IMPORTED_SONAME @rpath/libtop.dylib)
+add_executable(app app.cpp)
+target_link_libraries(app PRIVATE top)
+"""
 SLICES = "slices=phone,simulator,intel,mac"
 
 
@@ -85,6 +94,20 @@ def test_rpaths_are_right_however_often_a_mac_kit_is_rebuilt(project):
                 ["@loader_path"],
             )
             assert f"@rpath/{below}.dylib" in image.dependencies
+
+
+def test_cmake_cross_links_against_a_mac_kit_with_the_toolchain_file(project, tmp_path):
+    project.build("variant=mac", "libdemo")
+    lib, source = project.root / "dist/mac/libdemo/lib", tmp_path / "app"
+    source.mkdir()
+    (source / "app.cpp").write_text("int twice(); int main() { return twice(); }\n")
+    (source / "CMakeLists.txt").write_text(CMAKE_LISTS)
+    toolchain = f"-DCMAKE_TOOLCHAIN_FILE={project.root}/build/mac/toolchain.cmake"
+    subprocess.run(["cmake", "-B", "out", toolchain, f"-DLIB={lib}"], cwd=source, check=True)
+    subprocess.run(["cmake", "--build", "out"], cwd=source, check=True)
+    (image,) = read_slices(source / "out/app")
+    assert list(image.rpaths) == [str(lib)]
+    assert "@rpath/libtop.dylib" in image.dependencies
 
 
 def test_only_a_desktop_wheel_holds_the_kit(project):

@@ -8,6 +8,12 @@ from collections.abc import Sequence
 from torchkiln.declare.variant import Variant
 from torchkiln.toolchain.discover import Toolchain
 
+_RPATHS = """\
+# CMake turns rpaths off where there is no sw_vers, so this file is read again afterwards.
+set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG "-Wl,-rpath,")
+set(CMAKE_USER_MAKE_RULES_OVERRIDE_CXX "${CMAKE_CURRENT_LIST_FILE}")
+"""
+
 
 def toolchain_file(
     variant: Variant,
@@ -27,7 +33,8 @@ def toolchain_file(
         values |= {"CMAKE_SYSTEM_NAME": "Darwin", "CMAKE_OSX_SYSROOT": sysroot}
         values |= {"CMAKE_SYSTEM_VERSION": "23", "CMAKE_SYSTEM_PROCESSOR": variant.arch}
         values["CMAKE_INSTALL_NAME_TOOL"] = toolchain.tool("install_name_tool")
-    return "".join(f"set({name} {_quoted(value)})\n" for name, value in values.items())
+    text = "".join(f"set({name} {_quoted(value)})\n" for name, value in values.items())
+    return text + (_RPATHS if variant.apple and not toolchain.xcode else "")
 
 
 def _quoted(text: str) -> str:
