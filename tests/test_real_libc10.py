@@ -82,6 +82,19 @@ def test_a_changed_byte_fails_verification(tmp_path, variant, file):
         verify_framework(copy)
 
 
+@pytest.mark.parametrize(
+    ("system", "name"), [("ios17.0-simulator", "_stat"), ("macos14.0", "_stat$INODE64")]
+)
+def test_the_open_headers_give_each_intel_system_its_own_name_for_stat(system, name):
+    if not (STOCK / "build/src/darwin").is_dir():
+        pytest.skip("the open headers are fetched only by a build without Xcode")
+    command = [shutil.which("clang-19") or "clang", f"--target=x86_64-apple-{system}", "-S", "-w"]
+    command += ["-nostdlibinc", f"-I{STOCK}/build/src/darwin/libc/include/any-macos-any"]
+    source = "#include <sys/stat.h>\nvoid *address = stat;\n"
+    code = subprocess.check_output([*command, "-xc", "-", "-o-"], input=source, text=True)
+    assert re.findall(r"\.quad\s+(\S+)", code) == [name]
+
+
 def test_patching_real_sources_is_exact_and_minimal(tmp_path):
     stock = contents(framework("ios-device"))
     root = tmp_path / "mon café"
