@@ -194,7 +194,7 @@ def test_an_old_python_is_passed_over(checkout, tmp_path):
 @pytest.mark.parametrize("absent", [[], ["lld-19", "distcc"]])
 def test_ci_installs_only_what_is_missing_then_tests(tmp_path, absent):
     path = only_on_path(tmp_path / "bin", "dirname", "env")
-    programs = {"lld-19": "ld64.lld-19", "distcc": "distccd", "ccache": "ccache"}
+    programs = {"lld-19": "ld64.lld-19", "distcc": "distccd", "ccache": "ccache", "cmake": "cmake"}
     present = [program for package, program in programs.items() if package not in absent]
     for name in ("python3", "git", "make", "clang++-19", "llvm-otool-19", "nginx", *present):
         script(tmp_path / "bin" / name, "")
