@@ -1,0 +1,74 @@
+"""The lazy targets of torchvision, tokenizers and the other optional packages."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from torchkiln.deliver.wheel_names import wheel_name
+from torchkiln.graph.build import Build, LazyAlias
+from torchkiln.graph.names import TARGETS
+from torchkiln.graph.pipeline import (
+    Nodes,
+    binaries,
+    codesign,
+    crates_of,
+    declare,
+    dsym,
+    framework,
+    steps_of,
+)
+from torchkiln.plan.link import Linked
+from torchkiln.plan.python_tree import python_tree_step
+from torchkiln.plan.reports import audit_step, manifest_step
+from torchkiln.plan.trees import SOURCES
+from torchkiln.support.errors import KilnError
+
+
+def package(build: Build, name: str) -> Nodes:
+    """An optional package: its frameworks, Python tree, manifest and audit, and its wheel."""
+    plan = build.plan
+    pure, home = plan.package(name), plan.home_of(name)
+    own = binaries(build, *(each.binary.name for each in pure.linked)) if pure.linked else []
+    signed = codesign(build, framework(build, own))
+    tree = python_tree_step(home, [pure], pure.linked)
+    results = [*steps_of([*signed, *dsym(build, own)]), tree]
+    listed = (plan.trees, results, build.graph.nodes, crates_of(pure.linked))
+    steps = [manifest_step(build.context, home, *listed), plan.wheel_of(pure)]
+    if signed:
+        below = {other for each in pure.linked for other in _libraries_below(build, each)}
+        owners = {plan.binaries.declared[each].package for each in below} - {name}
+        for other in owners.intersection(plan.optional):
+            build.alias(other)
+        named = (node for each in sorted(below) for node in build.env.Alias(each)[0].sources)
+        loaded = [step for step in steps_of([*signed, *named]) if step.verb == "Sign"]
+        steps.append(audit_step(home, loaded, [*loaded, steps[0]]))
+    return declare(build, steps)
+
+
+def _libraries_below(build: Build, linked: Linked) -> set[str]:
+    below = map(build.plan.binaries.link, linked.binary.links)
+    return {name for each in below for name in (each.binary.name, *_libraries_below(build, each))}
+
+
+def optional_packages(build: Build, together: str) -> None:
+    """Make each a lazy target of its own name, and `together` a target of every wheel."""
+    plan, target = build.plan, build.plan.target
+    for name in plan.optional:
+        recipe = build.context.project.recipes()[name]
+        assert recipe.distribution is not None
+        if name in TARGETS:
+            cause = f"'{name}' names both this package and one of torchkiln's targets"
+            raise KilnError(recipe.file, cause, "rename the file.")
+        wheel = wheel_name(recipe.distribution.name, recipe.version, target.variant, target.python)
+        under = (plan.home_of(name).dist, f"{target.dist}/{wheel}", f"{SOURCES}/{name}")
+        build.lazy[name] = LazyAlias(partial(package, build, name), under)
+        for binary in recipe.binaries.keys() - {name, *TARGETS}:
+            build.lazy[binary] = LazyAlias(partial(_plan_only, build, name))
+    everything = ("wheel", *plan.optional)
+    build.lazy[together] = LazyAlias(lambda: list(filter(None, map(build.alias, everything))))
+
+
+def _plan_only(build: Build, name: str) -> Nodes:
+    """Planning a package gives each of its binaries an alias."""
+    build.alias(name)
+    return []
