@@ -25,8 +25,10 @@ _FIXED = {
     "PYTHONHASHSEED": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUTF8": "1",
-    # Huge pages for the heap take about a sixth off clang's time on Linux.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864",
+    # On Linux, huge pages take about a sixth off clang's time, and longer free lists 2% more.
+    "GLIBC_TUNABLES": ":".join(
+        f"glibc.malloc.{each}" for each in ("hugetlb=1", "top_pad=67108864", "tcache_count=4096")
+    ),
 }
 _PASSED = ("HOME", "TMPDIR", "DEVELOPER_DIR")
 _SPENT = threading.local()
@@ -66,13 +68,18 @@ class Shell:
             )
             output = self._wait(process)
             errors.seek(0)
-            if process.returncode:
-                fix = "correct what it reports, then build again; finished steps are kept."
-                raise ProgramError(command, process.returncode, output + errors.read(), fix)
-            # distcc compiles locally when its workers fail, and says so only here.
-            if launched and (said := errors.read().strip()) and next(self._warnings) == 0:
-                warn(f"the launcher said:\n{said.decode(errors='replace')}")
+            said = errors.read()
+        self.ended(process.returncode, output, said)
+        if process.returncode:
+            fix = "correct what it reports, then build again; finished steps are kept."
+            raise ProgramError(command, process.returncode, output + said, fix)
+        # distcc compiles locally when its workers fail, and says so only here.
+        if launched and said.strip() and next(self._warnings) == 0:
+            warn(f"the launcher said:\n{said.strip().decode(errors='replace')}")
         return output
+
+    def ended(self, status: int, output: bytes, errors: bytes) -> None:
+        """Tells a subclass what a tool wrote, in the thread that ran it."""
 
     def _wait(self, process: subprocess.Popen[bytes]) -> bytes:
         assert process.stdout is not None
