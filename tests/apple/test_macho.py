@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 from apple.dylibs import PYTHON, SYSTEM, calling, link, otool, tool
 from torchkiln.apple.edit import relink
-from torchkiln.apple.macho import LC, join_slices, parse_slice, parse_slices, parse_version
+from torchkiln.apple.macho import (
+    LC,
+    join_slices,
+    parse_slice,
+    parse_slices,
+    parse_version,
+    read_slices,
+)
 from torchkiln.apple.signature import sign_slice, verify_slice
 from torchkiln.support.errors import KilnError
 
@@ -24,6 +31,16 @@ def test_symbols_agree_with_nm(tmp_path):
         assert sorted(symbol.name for symbol in symbols) == listed.decode().split()
     bound = {symbol.name: image.dependencies[symbol.ordinal - 1] for symbol in image.imports()}
     assert (bound["_puts"], bound["_PyList_New"]) == (SYSTEM, PYTHON)
+
+
+def test_a_large_file_reads_and_signs_as_its_bytes_do(tmp_path):
+    large = link(source=calling() + "const char table[17 << 20] = {1};")
+    parts = [link(platform="macosx", arch="x86_64"), large]
+    (tmp_path / "fat").write_bytes(join_slices(parts))
+    images = read_slices(tmp_path / "fat")
+    (tmp_path / "fat").unlink()  # as signing does, when it replaces the file
+    assert [image.data for image in images] == parts
+    assert sign_slice(images[1], "demo") == sign_slice(parse_slice(large, "demo"), "demo")
 
 
 def test_lipo_reads_our_fat_files(tmp_path):

@@ -28,6 +28,19 @@ def test_another_checkout_gets_the_same_files_whatever_its_umask(site):
     assert site.warnings == []
 
 
+def test_a_run_writes_a_library_once_unless_it_has_gone(site):
+    files, cache = site.build(), site.open()
+    cache.publish(site.key, files)
+    (blob,) = site.stored("blobs")
+    os.link(blob, "first")
+    cache.publish(OTHER, files)
+    assert blob.samefile("first")
+    blob.unlink()
+    cache.publish(OTHER, files)
+    site.clean()
+    assert site.restore(site.open(), OTHER) == files == site.outputs()
+
+
 def test_only_wrong_files_are_rewritten(site):
     files = site.publish()
     site.build()

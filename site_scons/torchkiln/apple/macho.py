@@ -6,6 +6,7 @@ LIEF takes seconds to load and to parse the same files, and is kept for other pe
 
 from __future__ import annotations
 
+import mmap
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,8 @@ MAX_SLICES = 16
 MAX_SYMBOL_LENGTH = 1 << 16
 TWO_LEVEL = 0x80
 
+# Larger files are mapped. Not all are, since a mapping keeps its file open.
+_LARGEST_READ = 16 << 20
 _THIN = b"\xcf\xfa\xed\xfe"
 _THIN_32 = b"\xce\xfa\xed\xfe"
 _FAT_ENTRIES = {
@@ -328,7 +331,7 @@ def parse_slice(data: bytes | bytearray | memoryview, where: object) -> Slice:
     return Slice(str(where), view, cpu, subtype, file_type, flags, tuple(commands), segments)
 
 
-def split_fat(data: bytes, where: object) -> list[memoryview]:
+def split_fat(data: bytes | mmap.mmap, where: object) -> list[memoryview]:
     """The parts of a fat file, which may be images or archives; any other file is one part."""
     entry = _FAT_ENTRIES.get(data[:4])
     if entry is None:
@@ -345,13 +348,16 @@ def split_fat(data: bytes, where: object) -> list[memoryview]:
     return parts
 
 
-def parse_slices(data: bytes, where: object) -> list[Slice]:
+def parse_slices(data: bytes | mmap.mmap, where: object) -> list[Slice]:
     return [parse_slice(part, where) for part in split_fat(data, where)]
 
 
 def read_slices(path: Path) -> list[Slice]:
     try:
-        return parse_slices(path.read_bytes(), path)
+        if path.stat().st_size <= _LARGEST_READ:
+            return parse_slices(path.read_bytes(), path)
+        with path.open("rb") as stream:
+            return parse_slices(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), path)
     except OSError as error:
         raise KilnError(path, f"cannot be read: {error.strerror}", "check the path.") from None
 

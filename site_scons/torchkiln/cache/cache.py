@@ -60,6 +60,7 @@ class Cache:
         self._log = CacheLog(warn)
         self._writable = True
         self._grew = False
+        self._blobs_stored: set[str] = set()
         self._remote = None
         self._thread = _Scope()
         self._unpublished = ""
@@ -83,7 +84,7 @@ class Cache:
                 known = again and self.folder.has("entries", key)
                 members = outputs.describe(files)
                 entry.check_layout(members)
-                outputs.store_blobs(members, self.folder)
+                outputs.store_blobs(members, self.folder, self._blobs_stored)
                 self.folder.write("entries", key, [entry.encode(key, members)])
                 self._log.count(Statistic.STORED, not known)
                 self._upload("entries", key, replace=not again)

@@ -58,12 +58,17 @@ def _describe(path: str, digest: str, inline_limit: int) -> CachedFile:
     raise OutputChanged(path)
 
 
-def store_blobs(members: list[CachedFile], folder: LocalCache) -> None:
-    # A blob that is there already is written again: that costs little more than checking
-    # it would, and mends it if it is damaged.
+def store_blobs(members: list[CachedFile], folder: LocalCache, stored: set[str]) -> None:
+    """Write each blob but those that this run has `stored`, as a library is before its framework.
+
+    That costs little more than checking one that is there would, and mends it if it is damaged.
+    """
     for member in members:
-        if member.inline is None:
+        if member.inline is None and not (
+            member.digest in stored and folder.has("blobs", member.digest)
+        ):
             folder.write("blobs", member.digest, _read_output(member))
+            stored.add(member.digest)
 
 
 def _read_output(member: CachedFile) -> Iterator[bytes]:

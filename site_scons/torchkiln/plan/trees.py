@@ -97,6 +97,7 @@ class SourceTrees:
 
             def sync() -> Outcome:
                 assert source is not None
+                ledger.digests.look_at_all(f"{folder}/{path}" for path in expected)
                 sync_tree(source, Path(folder), digest_of)
                 return Outcome(stamp=os.fsencode("".join(f"{line}\n" for line in lines)))
 

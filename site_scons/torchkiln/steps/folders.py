@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchkiln.support.files import remove, walk, write_if_changed
+from torchkiln.support.files import remove, replacing, walk, write_if_changed
 
 SCRATCH = "build/scratch"  # for temporary folders on the file system of the build
 
@@ -34,6 +35,17 @@ def prune(folder: str, keep: Collection[str]) -> None:
                 os.rmdir(parent)
 
 
+def _copy_if_changed(source: Path, path: str) -> None:
+    status = source.stat()
+    executable = bool(status.st_mode & 0o100)
+    if os.path.isfile(path) and os.path.getsize(path) == status.st_size:
+        write_if_changed(path, source.read_bytes(), executable=executable)
+        return
+    with replacing(path) as scratch:
+        shutil.copyfile(source, scratch)
+        scratch.chmod(0o755 if executable else 0o644)
+
+
 def fill(folder: str, contents: Mapping[str, Content]) -> None:
     prune(folder, contents)
     os.makedirs(folder, exist_ok=True)
@@ -46,8 +58,7 @@ def fill(folder: str, contents: Mapping[str, Content]) -> None:
         elif isinstance(content, bytes):
             write_if_changed(path, content)
         else:
-            executable = bool(content.stat().st_mode & 0o100)
-            write_if_changed(path, content.read_bytes(), executable=executable)
+            _copy_if_changed(content, path)
 
 
 def contents_of(folder: Path) -> dict[str, Content]:

@@ -40,7 +40,8 @@ class Runner:
             inputs = Snapshot.of(step.inputs, self._digests.__getitem__)
             base = digest_words((signature(step), inputs.digests))
             if step.cached and (outcome := self._restore(step, base)):
-                self._record(step, base, inputs, outcome, former.seconds if former else 0)
+                made = self._made(step)
+                self._record(step, base, inputs, outcome, made, former.seconds if former else 0)
                 return True
             announce()
             self._run(step, base, inputs)
@@ -69,16 +70,25 @@ class Runner:
         except KilnError as error:
             raise self._ledger.originals.blamed(error, step.inputs) from None
         seconds = cpu_seconds() - spent
+        made = self._made(step)
         if step.folder:
             write_file(step.target, outcome.stamp or self._listing(step))
         # Nobody knows which version of a changed file the action saw.
         self._digests.require_steady((*step.inputs, *outcome.read), started, step.label)
-        self._record(step, base, inputs, outcome, seconds)
+        self._record(step, base, inputs, outcome, made, seconds)
         self.publish(step)
+
+    def _made(self, step: Step) -> list[str]:
+        """The files that it has just written, whose former digests no longer hold."""
+        expected = [f"{step.folder}/{name}" for name in step.expected or ()]
+        made = [step.target, *expected] if expected else outputs_on_disk(step)
+        self._digests.forget(made)
+        self._digests.look_at_all(expected)
+        return made
 
     def _listing(self, step: Step) -> bytes:
         inside = [path for path in outputs_on_disk(step) if path.startswith(f"{step.folder}/")]
-        return os.fsencode("".join(f"{self._digests.look(path)}  {path}\n" for path in inside))
+        return os.fsencode("".join(f"{self._digests[path]}  {path}\n" for path in inside))
 
     def _key(self, step: Step, base: str, outcome: Outcome) -> str:
         read = Snapshot.of(outcome.read, self._digests.__getitem__)
@@ -102,11 +112,15 @@ class Runner:
         return None
 
     def _record(
-        self, step: Step, base: str, inputs: Snapshot, outcome: Outcome, seconds: float
+        self,
+        step: Step,
+        base: str,
+        inputs: Snapshot,
+        outcome: Outcome,
+        made: list[str],
+        seconds: float,
     ) -> None:
         expected = {f"{step.folder}/{name}": now for name, now in (step.expected or {}).items()}
-        made = [step.target, *expected] if expected else outputs_on_disk(step)
-        self._digests.forget(made)
         for path, planned in expected.items():
             if self._digests[path] != planned:
                 raise KilnError(path, "its source changed as the build started", "build again.")
