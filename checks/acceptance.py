@@ -259,6 +259,30 @@ def tensor_broadcasting():
 
 
 @check
+def tensor_loops_of_every_length():
+    """Whole vectors, the elements after them, and rows that are strided or one number."""
+    numbers = np.random.default_rng(0)
+    for kind in (np.float32, np.float64, np.int8, np.int64):
+        for length in (1, 3, 7, 8, 9, 16, 31, 33, 63, 64, 65, 130):
+            a, b = numbers.integers(-9, 9, (2, 3, 2 * length)).astype(kind)
+            for left in (a[:, :length], a[:, ::2], a[:, :1]):
+                for right in (b[:, :length], b[:, ::2], b[:, :1]):
+                    x, y = torch.from_numpy(left), torch.from_numpy(right)
+                    close(x - y, left - right, 0)
+                    close(torch.where(x < y, x * y, y), np.where(left < right, left * right, right))
+
+
+@check
+def tensor_sorting_in_any_layout():
+    rows = np.random.default_rng(0).integers(0, 9, (5, 40)).astype(np.float32)
+    for values in (torch.empty(5, 40), torch.empty(40, 5).t()):
+        for indices in (torch.empty(5, 40).long(), torch.empty(40, 5).long().t()):
+            torch.sort(torch.from_numpy(rows), stable=True, dim=1, out=(values, indices))
+            close(values, np.sort(rows), 0)
+            close(indices, np.argsort(rows, kind="stable"), 0)
+
+
+@check
 def tensor_indexing():
     x = torch.arange(12).reshape(3, 4)
     close(x[1:, ::2], [[4, 6], [8, 10]])
