@@ -2,8 +2,8 @@
 
 That happens when two define the same private name in different namespaces, so that the first hides
 the second, when one leaves a macro defined that the next uses, or when a header that only the first
-includes declares a better overload of the second's private function. This reads the text to find
-them.
+includes declares a better overload of the second's private function. A precompiled header can do
+the last too. This reads the text to find them.
 """
 
 import itertools
@@ -36,6 +36,8 @@ HARMLESS = {
     "snprintf",
     "toString",
 }
+RECIPE = STOCK / "third_party/pytorch"
+PRECOMPILED = {path.name for path in RECIPE.glob("*.h")}
 _NOT_CODE = re.compile(
     r'//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\])\'', re.S
 )
@@ -106,12 +108,14 @@ def test_no_other_files_header_overloads_a_private_function(plan):
 
     @cache
     def read(path):
-        text = tree.read(path).decode(errors="replace")
+        data = (RECIPE / path).read_bytes() if path in PRECOMPILED else tree.read(path)
+        text = data.decode(errors="replace")
         named = re.findall(r"#\s*include\s*[<\"](.*?)[>\"]", text)
         found = (root + name for name in named for root in ("", "aten/src/"))
         public = re.findall(r"(?m)^TORCH_(?:PYTHON_)?API\s[^;{(]*?(\w+)\(", text)
         return [each for each in found if each in tree.files], set(public), text
 
+    @cache
     def declared(path):
         seen, pending = {path}, [path]
         while pending:
@@ -123,8 +127,9 @@ def test_no_other_files_header_overloads_a_private_function(plan):
     found = set()
     for unit in itertools.chain(*plan.binaries.compiled.values()):
         paths = [file.removeprefix(f"{tree.folder}/") for file in unit.files]
-        earlier = set()
-        for path in paths if len(paths) > 1 and paths[0] in tree.files else ():
+        arguments = " ".join(unit.step.action.arguments)
+        earlier = set().union(*(declared(h) for h in PRECOMPILED if f"/pch/{h}-" in arguments))
+        for path in paths if paths[0] in tree.files else ():
             own = declared(path)
             private = survey(read(path)[2])[0]
             found |= {f"{path} {name}" for name in private & earlier - own - HARMLESS}
