@@ -34,3 +34,5 @@ test_fx:
 test_serialization:
 test_numpy_interop:
 test_metal:
+test_static_runtime:
+test_tensorexpr:
