@@ -1,6 +1,6 @@
 import pytest
 
-from torchkiln.measure.cold import choose_sample
+from torchkiln.measure.cold import choose_sample, name_strata
 from torchkiln.measure.exports import family
 from torchkiln.measure.ld64 import loader_facts
 
@@ -35,6 +35,12 @@ def test_the_sample_is_fixed_and_stratified():
     counts = {name: len(set(files) & set(sample)) for name, files in strata.items()}
     assert counts == {"operators (generated)": 20, "large": 30, "medium": 10, "tiny": 1}
     assert sample == choose_sample({name: files[::-1] for name, files in strata.items()}, 61)
+
+
+def test_a_c_file_does_not_stand_for_cpp_files():
+    files = ["src/a.cpp", "src/b.c", "gen/c.cpp"]
+    assert name_strata("x", files, ("gen/",)) == ["x", "x (C)", "x (generated)"]
+    assert name_strata("x", ["src/a.c", "src/b.S"], ("gen/",)) == ["x", "x"]
 
 
 def test_linkers_are_compared_on_what_the_loader_reads():

@@ -18,8 +18,20 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.files import digest_bytes, write_file
 
 SAMPLE = 150
+_QUICK = (".c", ".S")
 # Upstream's builds do not set this. See torchkiln.steps.shell.
 _PLAIN_ENVIRONMENT = {"GLIBC_TUNABLES": ""}
+
+
+def name_strata(component: str, files: Sequence[str], generated: tuple[str, ...]) -> list[str]:
+    """A C file says nothing of the time of the C++ files beside it, so each kind is sampled."""
+    mixed = not all(file.endswith(_QUICK) for file in files)
+    return [
+        f"{component} (generated)"
+        if file.startswith(generated)
+        else component + (" (C)" if mixed and file.endswith(_QUICK) else "")
+        for file in files
+    ]
 
 
 def choose_sample(strata: Mapping[str, Sequence[str]], size: int) -> list[str]:
@@ -32,7 +44,7 @@ def choose_sample(strata: Mapping[str, Sequence[str]], size: int) -> list[str]:
         order = sorted(files, key=lambda file: digest_bytes(file.encode()))
         for index, file in enumerate(order):
             # C files are many and quick, so they would crowd out the files that take the time.
-            weight = len(files) / (10 if file.endswith((".c", ".S")) else 1)
+            weight = len(files) / (10 if file.endswith(_QUICK) else 1)
             ranked.append((0 if name.endswith(" (generated)") else index / weight, file))
     certain = sum(rank == 0 for rank, _ in ranked)
     return [file for _, file in sorted(ranked)[: max(size, certain)]]
@@ -50,8 +62,8 @@ def measure_cold(built: Built) -> None:
     costs: dict[str, float] = {}
     generated = tuple(f"{tree.folder}/" for tree in built.plan.trees.generated.values())
     for component, compiled in built.plan.binaries.compiled.items():
-        for each in compiled:
-            name = component + (" (generated)" if each.files[0].startswith(generated) else "")
+        firsts = [each.files[0] for each in compiled]
+        for each, name in zip(compiled, name_strata(component, firsts, generated), strict=True):
             strata.setdefault(name, []).extend(each.files)
             costs[name] = costs.get(name, 0) + ours[each.step]
             for file in each.files:

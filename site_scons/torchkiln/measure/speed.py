@@ -18,7 +18,7 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.files import write_file
 from torchkiln.support.programs import run
 
-ROUNDS = 3
+ROUNDS = 6  # a virtual machine's speed drifts by a tenth, and each side needs a quiet spell
 _THREADS = ("one thread", "all threads")
 _Side = tuple[Sequence[str], Mapping[str, str]]
 _Table = dict[str, dict[str, Any]]
@@ -40,7 +40,7 @@ def measure_speed(built: Built, words: Sequence[str] = ()) -> None:
         ([str(launcher(Path(target.dist), "python"))], environment() | bytecode),
         ([str(python), "-S"], official | bytecode),
     ]
-    _show_start(*_best_of(2 * ROUNDS, sides, "startup.py"))
+    _show_start(*_best_of(ROUNDS, sides, "startup.py"))
     ours, theirs = _best_of(ROUNDS, sides, "speed.py", *words)
     heads = "".join(f"{f'{label}: ours':>20}{'official':>10}{'ratio':>7}" for label in _THREADS)
     print(f"\n{'Milliseconds':<28}{heads}")
