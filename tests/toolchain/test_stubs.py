@@ -83,6 +83,30 @@ def test_ordinary_c_and_cpp_link_and_each_name_comes_from_its_library(own):
     assert own.build().ran == []
 
 
+def test_the_runtime_may_come_before_a_force_loaded_library_that_has_a_copy(own, tmp_path):
+    """CMake and SCons put it first, and the static libtorch has the same functions."""
+    own.write("third_party/mine/a.c", C)
+    own.build()
+    sysroot, work = own.root / "build/phone/sysroot", tmp_path / "work"
+    runtime = sysroot / "runtime.a"
+    work.mkdir()
+
+    def run(program, *words):
+        return subprocess.check_output([tool(program), *words], cwd=work, text=True)
+
+    names = [line for line in run("llvm-nm", "-gUj", runtime).splitlines() if line[:1] == "_"]
+    assert {"___divdc3", "___mulsc3", "___isPlatformVersionAtLeast"} <= set(names)
+    (work / "user.s").write_text("".join(f"bl {name}\n" for name in names))
+    target = "--target=arm64-apple-ios17.0"
+    run("clang", target, "-c", "user.s")
+    run("llvm-ar", "x", runtime)
+    run("llvm-ar", "qcs", "whole.a", "user.o", *run("llvm-ar", "t", runtime).split())
+    link = [target, "-isysroot", sysroot, "-fuse-ld=lld", f"--ld-path={tool('ld64.lld')}"]
+    run("clang", *link, "-dynamiclib", runtime, "-Wl,-force_load,whole.a", "-o", "user.dylib")
+    assert set(names) <= set(run("llvm-nm", "-Uj", "user.dylib").split())
+    assert not set(names) & set(run("llvm-nm", "-gj", "user.dylib").split())
+
+
 def test_a_link_error_says_how_to_add_a_name_and_that_works(own):
     own.write("third_party/mine/a.c", calling("os_proc_available_memory"))
     advice = "write _os_proc_available_memory in third_party/darwin/libSystem.symbols"
