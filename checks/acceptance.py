@@ -442,6 +442,18 @@ def tuned_matrix_products():
 
 
 @check
+def tuned_long_products_round_little():
+    """OpenBLAS's error here is about 2 units of rounding, and that of one long sum is 7."""
+    numbers = np.random.default_rng(0)
+    for m, n, k in ((64, 64, 768), (7, 200, 3072), (70, 37, 700)):
+        a, b = (torch.from_numpy(numbers.random(size, np.float32)) for size in ((m, k), (k, n)))
+        require("tiles" in kernels_reached(lambda a=a, b=b: a @ b), "a BLAS does these products")
+        errors = (a @ b).double() / (a.double() @ b.double()) - 1
+        units = errors.square().mean().sqrt().item() * 2**24
+        assert units < 2, f"{units:.1f} units of rounding, for {k} terms"
+
+
+@check
 def tuned_convolutions():
     choose = random.Random(2)
     for case in range(60):
