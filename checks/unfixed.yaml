@@ -6,16 +6,6 @@
   reason: >-
     Only the AVX2 vectors mishandle infinities, huge values and branch cuts. The Apple variants do not
     use that code.
-- operator: conversion to float8_e4m3fn
-  report: 178817
-  reason: >-
-    A value beyond 448 becomes NaN, where today's saturates. The conversion is in a header that every
-    file includes, and the CPU has almost no operators for the type.
-- operator: the orthogonal polynomials of torch.special
-  report: 187767
-  reason: >-
-    For a NaN input they return an uninitialized variable. Our probes gave today's results, and the
-    code is in a header that every kernel includes.
 - operator: elu, selu and celu
   report: null
   reason: Near zero they differ from today's by less than 1e-7, which is the rounding of exp(x) - 1.
@@ -99,8 +89,3 @@
     allow_mutation_on_saved_tensors, and MixtureSameFamily's check of a sample
   report: null
   reason: 2.6.0 raises an error where today's PyTorch works. No result is wrong.
-- operator: the orthogonal polynomials of torch.special, on ARM
-  report: null
-  reason: >-
-    A degree that is infinite, or too large for an integer, makes them loop without end. The code is in
-    a header that every kernel includes.

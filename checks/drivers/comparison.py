@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import pickle
-import re
 import signal
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -38,8 +37,6 @@ _RUNNER = [SCRIPTS / name for name in ("run_work.py", "tensors.py", "work.py")]
 #: How many samples of each kind the emulator takes, and the most that one may cost.
 _EMULATED = {"operators": (1800, 20_000), "modules": (60, 5000), "shapes": (1000, 500_000)}
 _AT_LEAST = 20_000
-# A degree too large for an integer becomes the largest one on ARM, so upstream's loop never ends.
-_ENDLESS_ON_ARM = re.compile(r"operators/special\.\w*_polynomial_\w+/\w+/(edges|inf-|nan-)")
 
 
 def plan_official(name: str, plan: Plan) -> Check:
@@ -120,7 +117,7 @@ def fixed_sample(work: Sequence[Sample]) -> list[Sample]:
     for kind, (count, cost) in _EMULATED.items():
         names = [s["name"] for s in work if s["name"].startswith(kind) and s["cost"] <= cost]
         taken.update(sorted(names, key=lambda name: digest_bytes(name.encode()))[:count])
-    return [s for s in work if s["name"] in taken and not _ENDLESS_ON_ARM.match(s["name"])]
+    return [s for s in work if s["name"] in taken]
 
 
 def run_work(

@@ -639,3 +639,16 @@ def test_batch_norms_gradient_ignores_the_stride_of_a_dimension_of_one():
         return F.batch_norm(x, None, None, training=True)
 
     assert_close(*(gradients(normalize, each, seed=seed) for each in (x, x.contiguous())))
+
+
+def test_a_number_too_large_for_float8_saturates():
+    numbers = torch.tensor([448.0, 465.0, -1e9, math.inf, math.nan])
+    got = numbers.to(torch.float8_e4m3fn).float()
+    assert got[:4].tolist() == [448, 448, -448, 448]
+    assert got[4].isnan()
+
+
+@pytest.mark.parametrize("degree", [math.inf, -math.inf, math.nan, 1e30])
+def test_a_polynomial_whose_degree_no_integer_holds_is_zero(degree):
+    for name in [name for name in dir(torch.special) if "_polynomial_" in name]:
+        assert getattr(torch.special, name)(torch.tensor([2.5]), torch.tensor([degree])) == 0, name
