@@ -31,7 +31,12 @@ HEADING = """\
 """
 PHONE = Destination("iphoneos", "arm64", (17, 0, 0), DEFAULT_PYTHON)
 # NumPy has no wheel for the simulator on x86-64.
-SIMULATOR = replace(PHONE, platform="iphonesimulator")
+PYTHONS = [DEFAULT_PYTHON, "3.14"]
+OTHERS = [
+    replace(PHONE, platform=platform, python=python)
+    for python in PYTHONS
+    for platform in ("iphoneos", "iphonesimulator")
+][1:]
 
 
 def main():
@@ -43,7 +48,8 @@ def main():
         wheels = resolve(replace(request, upgrade="--upgrade" in sys.argv), PHONE)
     theirs = [each for each in wheels if each not in ours]
     native = [f"{w.name}=={w.version}" for w in theirs if not w.path.stem.endswith("-any")]
-    theirs += resolve(WheelRequest(requirements=native, dependencies=False), SIMULATOR)
+    for on in OTHERS:
+        theirs += resolve(WheelRequest(requirements=native, dependencies=False), on)
     libraries, pins = {}, {}
     for name in TOP:
         # Hugging Face's libraries ask for torch only in an extra, and torch warns without NumPy.
@@ -53,8 +59,8 @@ def main():
         libraries[name] = sorted(map(str, names))
     for wheel in sorted(theirs, key=lambda each: each.path.name.lower()):
         pin = pins.setdefault(str(wheel.name), {"version": str(wheel.version), "sha256": []})
-        pin["sha256"].append(digest_file(wheel.path))
-    data = {"python": DEFAULT_PYTHON, "libraries": libraries, "pins": pins}
+        pin["sha256"] = sorted({*pin["sha256"], digest_file(wheel.path)})
+    data = {"python": PYTHONS, "libraries": libraries, "pins": pins}
     text = yaml.safe_dump(data, default_flow_style=None, sort_keys=False, width=90)
     (STOCK / "third_party/pytorch" / LIBRARIES).write_text(HEADING + text)
 

@@ -13,9 +13,7 @@ from torchkiln.plan.plan import Plan
 from torchkiln.run.app import install_app, precompile
 from torchkiln.run.devices import DEVICES, Device
 from torchkiln.run.launch import Launch
-from torchkiln.run.parts import PYTHON
 from torchkiln.run.runners import InEmulator, VariantRunner, runner_for
-from torchkiln.support.errors import KilnError
 from torchkiln.toolchain.interpreter import find_interpreter, install_requirements
 
 _ARM64_LINUX = ("manylinux_2_28_aarch64", "manylinux_2_27_aarch64", "manylinux2014_aarch64")
@@ -35,13 +33,6 @@ def app_request(plan: Plan, requirements: Sequence[str] = ()) -> WheelRequest:
     return WheelRequest(requirements=[*read_limits(plan.context.project).usual, *requirements])
 
 
-def check_python(plan: Plan) -> None:
-    if plan.target.python != PYTHON:
-        cause = f"the emulator has only Python {PYTHON}"
-        fix = f"use python={PYTHON}, or check variant=linux-host."
-        raise KilnError(f"python={plan.target.python}", cause, fix)
-
-
 def chosen_devices(plan: Plan) -> list[Device]:
     """The one that device= names, or all of them, oldest first."""
     return [each for each in DEVICES.values() if plan.context.request.device in ("", each.name)]
@@ -49,7 +40,7 @@ def chosen_devices(plan: Plan) -> list[Device]:
 
 def on_device(plan: Plan, device: Device) -> InEmulator:
     """A check that calls this must have `plan.emulator` among its steps."""
-    return InEmulator(plan.context.project, plan.target.variant, device)
+    return InEmulator(plan.context.project, plan.target.variant, device, plan.target.python)
 
 
 def emulated_python(plan: Plan, device: Device, requirements: Sequence[str] = ()) -> Launch:
@@ -68,8 +59,10 @@ def python_with_linux_packages(
     alone = WheelRequest(dependencies=False)
     root, variant = plan.context.project.root, plan.target.variant
     app = install_app(emulator.parts, root, variant, alone, EmbedOptions(keep=keep))
-    packages = install_requirements(find_interpreter(PYTHON), requirements, _ARM64_LINUX)
-    precompile(app, [packages])
+    packages = install_requirements(
+        find_interpreter(plan.target.python), requirements, _ARM64_LINUX
+    )
+    precompile(app, [packages], plan.target.python)
     python = emulator.python(app)
     wanted = {name: value for name, value in python.environment.items() if not is_disruptive(name)}
     return Launch(python.command, wanted | {"PYTHONPATH": str(packages)})

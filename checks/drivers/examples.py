@@ -18,7 +18,6 @@ from torchkiln.plan.kits import LITE, SHARED, STATIC, Kits
 from torchkiln.plan.link import system_flags
 from torchkiln.plan.plan import Plan
 from torchkiln.run.launch import Launch
-from torchkiln.run.parts import PYTHON
 from torchkiln.steps.step import Step
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import run
@@ -46,8 +45,7 @@ def needs_of_examples(plan: Plan) -> list[Step]:
 def can_make_models(plan: Plan) -> bool:
     """Whether the built torch can run here, to export the model that run_model loads."""
     target = plan.target
-    in_emulator = emulated.is_emulated(plan) and target.python == PYTHON
-    return not target.variant.selection and (in_emulator or not target.variant.apple)
+    return not target.variant.selection and (emulated.is_emulated(plan) or not target.variant.apple)
 
 
 def _make_model(plan: Plan, folder: Path) -> None:

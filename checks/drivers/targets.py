@@ -16,6 +16,7 @@ from torchkiln.embed.wheelhouse import WheelRequest
 from torchkiln.plan.plan import Plan
 from torchkiln.run.devices import OLDEST
 from torchkiln.run.launch import Launch
+from torchkiln.run.parts import check_host
 from torchkiln.run.runners import cannot_run
 from torchkiln.run.simulator import TESTBED
 from torchkiln.run.testbed import check_simulator
@@ -80,7 +81,7 @@ def needs(name: str, plan: Plan, *, on_mac: bool = False) -> list[Step]:
     if variant.selection:
         raise KilnError(where, "a lite runtime has no Python", "use check-examples.")
     if emulated.is_emulated(plan):
-        emulated.check_python(plan)
+        check_host(plan.target.python)
         return plan.emulator
     if variant.apple and not on_mac:
         raise KilnError(

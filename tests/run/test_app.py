@@ -7,10 +7,10 @@ import pytest
 from audit.containers import make_wheel
 from embed.test_packing import LIBRARY, SCANNER
 from package.miniature import DEVICE
+from torchkiln.declare.variant import DEFAULT_PYTHON as PYTHON
 from torchkiln.embed.options import EmbedOptions
 from torchkiln.embed.wheelhouse import WheelRequest
 from torchkiln.run.app import install_app
-from torchkiln.run.parts import PYTHON
 from torchkiln.support.files import walk, write_file
 from torchkiln.support.programs import attempt
 from torchkiln.toolchain.interpreter import installed_interpreter
@@ -25,7 +25,9 @@ def test_what_is_built_is_trimmed_and_packed_as_embed_does_it(tmp_path, monkeypa
     for name, data in {**LIBRARY, **metadata}.items():
         write_file(dist / "app_packages" / name, data)
     make_wheel(dist, SCANNER, "scan", requires=["lib"])
-    parts = SimpleNamespace(folder=tmp_path, standard_library=tmp_path / "dist/none")
+    parts = SimpleNamespace(
+        folder=tmp_path, version=PYTHON, standard_library=tmp_path / "dist/none"
+    )
 
     def printed(app, code):
         start = f"import sys; sys.path.insert(0, {str(app.packages)!r})\n"

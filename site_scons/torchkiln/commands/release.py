@@ -43,6 +43,7 @@ def add_arguments(parser: ArgumentParser, action: str) -> None:
         default="",
         help="the number that ends the wheels' versions (default: the next)",
     )
+    add("--python", help=f"the versions of CPython, such as 3.13,3.14 (default: {DEFAULT_PYTHON})")
     add_variables(parser, _PASSED_ON)
 
 
@@ -51,9 +52,13 @@ def run(given: Namespace, project: Project) -> int:
         raise KilnError("--to", "it has no value", "name a folder, or leave it out.")
     folder = Path(os.path.expanduser(given.to)).absolute() if given.to else project.root / _FOLDER
     names = [*given.variants, *given.variant] or _USUAL
-    python = given.python or DEFAULT_PYTHON
+    versions = dict.fromkeys((given.python or DEFAULT_PYTHON).replace(",", " ").split() or [""])
+    pythons = [VARIABLES["python"].read("python", each) for each in versions]
+    if pythons[1:] and given.python_xcframework:
+        fix = "leave it out, as recipes pin the headers."
+        raise KilnError("python_xcframework=", "it holds only one version of Python", fix)
     # What it refuses should take no revision, on which the wheels' names then depend.
-    choose(project, names, python, xcframeworks=not given.no_xcframeworks)
+    choose(project, names, pythons, xcframeworks=not given.no_xcframeworks)
     check_folder(folder)
     _refuse_hand_edits(project)
     declared = _declarations(project)
@@ -62,9 +67,9 @@ def run(given: Namespace, project: Project) -> int:
     with holding(lock):
         if revision := claim_revision(project, given.revision):
             say(f"These sources are revision {revision}. {RELEASES_FILE} says so: commit it.")
-    choice = choose(project, names, python, xcframeworks=not given.no_xcframeworks)
+    choice = choose(project, names, pythons, xcframeworks=not given.no_xcframeworks)
     settings = [f"{name}={text}" for name, text in variables_in(given, _PASSED_ON).items()]
-    if status := _build(project, choice, settings):
+    if status := _build(project, choice, pythons, settings):
         return status
 
     from torchkiln.package.release import gather
@@ -103,9 +108,9 @@ def _declarations(project: Project) -> dict[str, object]:
     return {r.name: (r.file.read_bytes(), provenance_of(project, r.name)) for r in recipes}
 
 
-def _build(project: Project, choice: ReleaseChoice, settings: list[str]) -> int:
+def _build(project: Project, choice: ReleaseChoice, pythons: list[str], settings: list[str]) -> int:
     """Return the status of the first build that fails, which has said why."""
-    builds = [[f"variant={name}", "wheels"] for name in choice.wheels]
+    builds = [[f"variant={n}", f"python={p}", "wheels"] for n in choice.wheels for p in pythons]
     if slices := choice.slices:
         builds.append([f"variant={slices[0]}", f"slices={','.join(slices)}", "xcframework"])
     for words in builds:

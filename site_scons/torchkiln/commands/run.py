@@ -17,12 +17,14 @@ from typing import NoReturn
 from torchkiln.apple.macho import is_macho
 from torchkiln.commands.trimming import add_trimming_arguments, trimming_options
 from torchkiln.declare.project import STOCK, Project
+from torchkiln.declare.variant import DEFAULT_PYTHON
 from torchkiln.embed.limits import read_limits
 from torchkiln.embed.wheelhouse import WheelRequest
+from torchkiln.plan.request import VARIABLES
 from torchkiln.run.app import built_packages, destination_of
 from torchkiln.run.devices import DEVICES, OLDEST
 from torchkiln.run.launch import Launch, platform_of_program
-from torchkiln.run.parts import PYTHON, check_host
+from torchkiln.run.parts import check_host
 from torchkiln.run.runners import InEmulator, cannot_run, runner_for
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import build_command, start
@@ -41,6 +43,7 @@ def add_arguments(parser: ArgumentParser, action: str) -> None:
     parser.usage = "%(prog)s [SETTING ...] (SCRIPT | -c CODE | -m MODULE | PROGRAM) [ARG ...]"
     add = parser.add_argument
     add("--variant", help="run dist/VARIANT (default: ios-device, or ios-simulator on a Mac)")
+    add("--python", help=f"run what was built for this version (default: {DEFAULT_PYTHON})")
     add("--device", help=f"the processor: {' or '.join(DEVICES)} (default: {OLDEST.name})")
     for names, metavar, kind, says in (
         (["--with"], "NAME", str, "also install this requirement or .whl file"),
@@ -78,18 +81,19 @@ def run(given: Namespace, project: Project) -> int:
     variant = project.variant(given.variant or usual_variant)
     if is_program and not given.variant and sys.platform != "darwin":
         variant = replace(variant, platform=platform_of_program(Path(words[0])))
+    python = VARIABLES["python"].read("python", given.python or DEFAULT_PYTHON)
     dist, xcframework = project.root / "dist" / variant.name, str(given.python_xcframework or "")
-    runner = runner_for(project, variant, dist, PYTHON, given.device or "", xcframework)
+    runner = runner_for(project, variant, dist, python, given.device or "", xcframework)
     if runner is None:
         raise cannot_run(f"variant={variant.name}")
     if not variant.ios:
         raise KilnError(f"variant={variant.name}", "it is not for iOS", f"use {usual_variant}.")
     if isinstance(runner, InEmulator):
-        check_host()
+        check_host(python)
         if is_program:
             platform_of_program(Path(words[0]))
         else:
-            built_packages(project, variant, destination_of(variant))
+            built_packages(project, variant, destination_of(variant, python))
         # Only the emulator is brought up to date. The variant runs as it was last built.
         _build(project, "emulator")
     if is_program:

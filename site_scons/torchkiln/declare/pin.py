@@ -34,6 +34,14 @@ class SdistSource(NamedTuple):
     root: str = "*"
 
 
+class CondaSource(NamedTuple):
+    """A folder of a package on conda-forge."""
+
+    package: str  # NAME=VERSION, and perhaps =BUILD
+    platform: str
+    root: str
+
+
 class UpstreamSource(NamedTuple):
     """An archive that the package's authors publish."""
 
@@ -55,6 +63,7 @@ class Pin:
     wheel: WheelSource | None = None
     upstream: UpstreamSource | None = None
     sdist: SdistSource | None = None
+    conda: CondaSource | None = None
 
     def leaves_out(self, path: str) -> str:
         """The key by which a path is not selected. Empty if it is."""

@@ -10,7 +10,7 @@ from typing import Any
 from torchkiln.declare.document import NAME, Fields, Node, read_document
 from torchkiln.declare.flags import read_defines, read_flags, read_patterns
 from torchkiln.declare.groups import read_groups
-from torchkiln.declare.pin import DebianSource, Pin, SdistSource, UpstreamSource, WheelSource
+from torchkiln.declare.pin_file import VERSION, read_pin
 from torchkiln.declare.recipe import (
     BINARY_KINDS,
     Binary,
@@ -29,7 +29,6 @@ from torchkiln.declare.recipe import (
     local_tree,
 )
 from torchkiln.declare.security import UNDECLARED, read_security
-from torchkiln.support.version import PROGRAM
 
 _CONDITION = ("when", "unless")
 _SETTINGS = (*_CONDITION, "use", "include", "defines", "flags", "undefine", "cases")
@@ -37,7 +36,6 @@ _COMPONENT = ("into", "sources", "exclude", "optimize", "precompile", "group", "
 _NAMED_SECTIONS = ("features", "settings", "generators", "components", "binaries")
 _SECTIONS = (*_NAMED_SECTIONS, "distribution", "kit", "security")
 _REQUIREMENT = r"[\w.-]+ *(\[[\w., -]*\])? *([(<>=!~@;][ -~]*)?"
-_VERSION = r"[A-Za-z0-9][A-Za-z0-9.+~:-]*"
 _VERSION_PART = re.compile(r"\$\((?:([\w.+-]+)\.)?(version|major|minor|patch)\)")
 
 
@@ -47,7 +45,7 @@ def read_recipe(document: Node, others: Mapping[str, Node]) -> Recipe:
     keys = ("version", "licence", "licence_files", "optional", "pin", "parts", "groups", *_SECTIONS)
     fields = _with_parts(document.fields(*keys))
     fields.present["version"] = _spelt(fields["version"], "", others)
-    version = fields["version"].matching(_VERSION, "1.2.0")
+    version = fields["version"].matching(VERSION, "1.2.0")
     for node in fields.present.values():
         _spell_versions(node, version, others)
     if fields.switch("optional") and "distribution" not in fields:
@@ -57,7 +55,7 @@ def read_recipe(document: Node, others: Mapping[str, Node]) -> Recipe:
         name=name,
         file=file,
         version=version,
-        pin=_pin(fields["pin"], name, version) if "pin" in fields else None,
+        pin=read_pin(fields["pin"], name, version) if "pin" in fields else None,
         licence=fields["licence"].text(),
         licence_files=tuple(map(_relative, fields.items("licence_files"))),
         features={key: _feature(node) for key, node in fields.entries("features").items()},
@@ -123,41 +121,6 @@ def _with_parts(top: Fields) -> Fields:
             else:
                 merged[key] = node
     return Fields(top.node, merged)
-
-
-def _pin(node: Node, package: str, version: str) -> Pin:
-    fields = node.fields("sha256", "files", "exclude", "debian", "wheel", "sdist", "upstream")
-    debian = wheel = sdist = upstream = None
-    if "debian" in fields:
-        route = fields["debian"].fields("package", "version", "suites", "part", "root")
-        debian = DebianSource(
-            route["package"].matching(r"[a-z0-9][a-z0-9.+-]+", "libpng1.6"),
-            route["version"].matching(_VERSION, "1.2.0+dfsg"),
-            tuple(suite.matching(NAME, "trixie") for suite in route["suites"].items()),
-            route["part"].choice(("orig", "debian")) if "part" in route else "orig",
-            route.text("root", "*"),
-        )
-    if "wheel" in fields:
-        route = fields["wheel"].fields("requirement", "platform", "python", "root")
-        wheel = WheelSource(
-            route["requirement"].matching(f"{NAME}=={_VERSION}", "numpy==2.2.4"),
-            route.text("platform", "any"),
-            route.text("python", "3.13"),
-            route.text("root", "."),
-        )
-    if "sdist" in fields:
-        route = fields["sdist"].fields("requirement", "root")
-        requirement = route["requirement"].matching(f"{NAME}=={_VERSION}", "regex==2025.11.3")
-        sdist = SdistSource(requirement, route.text("root", "*"))
-    if "upstream" in fields:
-        route = fields["upstream"].fields("url", "root")
-        url = route["url"].matching(r"(https?|file)://\S+", "https://example.org/a.tar.gz")
-        upstream = UpstreamSource(url, route.text("root", "*"))
-    sha256 = fields["sha256"].matching("[0-9a-fA-F]{64}", f"the output of '{PROGRAM} pin PACKAGE'")
-    files = read_patterns(fields, "files") or ("**",)
-    exclude = read_patterns(fields, "exclude")
-    routes = (debian, wheel, upstream, sdist)
-    return Pin(package, version, sha256.lower(), files, exclude, str(node.file), *routes)
 
 
 def _feature(node: Node) -> Feature:

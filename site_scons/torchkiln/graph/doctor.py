@@ -7,23 +7,30 @@ import platform
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from torchkiln.cache.cache import Cache
 from torchkiln.declare.project import Project
+from torchkiln.declare.recipe import TreePath
+from torchkiln.plan.compile import PYTHON_HEADERS
+from torchkiln.plan.context import Context
+from torchkiln.plan.plan import Plan, target_for
 from torchkiln.plan.request import Request
 from torchkiln.plan.xcframework_input import python_slice
 from torchkiln.run.parts import describe_parts
 from torchkiln.run.testbed import check_simulator
 from torchkiln.sources.store import Store
+from torchkiln.steps.ledger import Ledger
 from torchkiln.steps.schedule import default_jobs, usable_cores, usable_memory
+from torchkiln.steps.shell import Shell
 from torchkiln.support.answer import answer, error_fields
 from torchkiln.support.errors import KilnError
 from torchkiln.support.redaction import Redactor
 from torchkiln.support.terminal import say
 from torchkiln.toolchain import preflight
-from torchkiln.toolchain.discover import find_toolchain
+from torchkiln.toolchain.interpreter import check_can_install, installed_interpreter
 
 # Sources, objects, precompiled headers and the cache of one variant.
 DISK_NEEDED = 5_000_000_000
@@ -52,7 +59,10 @@ class _Examination:
 
 def doctor(project: Project, request: Request, cache: Cache) -> int:
     """Fail only if the chosen variant cannot be built."""
-    found = _Examination()
+    found, context = (
+        _Examination(),
+        Context(project, replace(request, fetch=False), Ledger(), Shell()),
+    )
     chosen, xcframework = project.variant(request.variant), request.python_xcframework
     for title, text in _machine(project, cache):
         found.show(title, text)
@@ -64,9 +74,15 @@ def doctor(project: Project, request: Request, cache: Cache) -> int:
     if chosen.platform == "iphonesimulator" and shutil.which("xcrun"):
         simulator = partial(check_simulator, chosen, xcframework)
         found.report("Simulator", simulator, "`check` cannot run")
+    if sys.platform != "darwin":
+        found.report("Emulator", partial(describe_parts, request.python), "`run` cannot start")
     for name in project.variants():
-        tools = partial(_tools, project, name, request.python, request.sdk)
+        tools = partial(_tools, context, name)
         ready &= found.report(name, tools, "cannot be built") or name != request.variant
+    if ready:
+        plan = Plan(context)
+        for name in plan.optional:
+            found.report(name, partial(_package, plan, name), "cannot be built")
     answer({"variant": request.variant, "ready": ready, "checks": found.checks})
     return int(not ready)
 
@@ -87,16 +103,25 @@ def _machine(project: Project, cache: Cache) -> Iterator[tuple[str, str]]:
         routes = [*mirror, *(["apt"] if shutil.which("apt-get") else []), "pip", "upstream"]
         yield "To fetch", f"{', '.join(missing)} (from {', '.join(routes)})"
     yield "Cache", cache.describe()
-    if sys.platform != "darwin":
-        yield "Emulator", describe_parts()
 
 
-def _tools(project: Project, name: str, python: str, sdk: str) -> str:
-    variant = project.variant(name)
-    tools = preflight.check_toolchain(variant, find_toolchain(variant, lambda path: "", sdk))
+def _tools(context: Context, name: str) -> str:
+    """The chosen variant is planned as a dry run would, which refuses what its build would."""
+    request, variant = context.request, context.project.variant(name)
+    target = target_for(context, variant)
+    found = preflight.check_toolchain(variant, target.toolchain)
+    if name == request.variant:
+        plan = Plan(context)
+        if variant.apple and not variant.selection:
+            plan.binaries.tree_of(TreePath("", PYTHON_HEADERS, ""))
+        plan.binaries.shipped()
     if variant.apple:
-        return tools
-    from torchkiln.toolchain.interpreter import installed_interpreter
+        return found
+    if not (interpreter := installed_interpreter(request.python)):
+        check_can_install(request.python)
+    return f"{found}, Python {request.python}: {interpreter or 'micromamba will install it'}"
 
-    interpreter = installed_interpreter(python) or "not found; micromamba can install it"
-    return f"{tools}, Python {python}: {interpreter}"
+
+def _package(plan: Plan, name: str) -> str:
+    """Planning a package finds the tools that it needs."""
+    return f"{plan.package(name).version} can be built for {plan.target.variant.name}"

@@ -27,7 +27,8 @@ def lock_files(project: Project, wheels: Mapping[Path, str]) -> dict[str, bytes]
     files = {}
     for file in project.recipe_files(LIBRARIES):
         top = read_document(file).fields("python", "libraries", "pins")
-        python = top["python"].text()
+        pythons = top.texts("python")
+        abis = {f"cp{each.replace('.', '')}" for each in pythons}
         pins = {}
         for name, node in top.entries("pins").items():
             pin = node.fields("version", "sha256")
@@ -35,7 +36,7 @@ def lock_files(project: Project, wheels: Mapping[Path, str]) -> dict[str, bytes]
         ours: dict[str, list[str]] = defaultdict(list)
         for wheel, digest in sorted(wheels.items()):
             name, version, _, (tag, *_) = parse_wheel_filename(wheel.name)
-            if tag.platform.startswith("ios_") and tag.abi == f"cp{python.replace('.', '')}":
+            if tag.platform.startswith("ios_") and tag.abi in abis:
                 ours[name].append(digest)
                 pins[name] = (str(version), ours[name])
         for library, node in top.entries("libraries").items():
@@ -43,7 +44,7 @@ def lock_files(project: Project, wheels: Mapping[Path, str]) -> dict[str, bytes]
             # Otherwise this release lacks one of the wheels that the library needs.
             if ours and pins.keys() >= {*names}:
                 lines = (_line(name, *pins[name]) for name in names)
-                text = _HEADING.format(name=library, python=python) + "".join(lines)
+                text = _HEADING.format(name=library, python=" or ".join(pythons)) + "".join(lines)
                 files[f"requirements-{library}.txt"] = text.encode()
     return files
 

@@ -36,6 +36,7 @@ def provenance_of(project: Project, name: str) -> Provenance:
     routes = [("debian", f"{pin.debian.package} {pin.debian.version}")] if pin.debian else []
     routes += [("wheel", pin.wheel.requirement)] if pin.wheel else []
     routes += [("sdist", pin.sdist.requirement)] if pin.sdist else []
+    routes += [("conda", pin.conda.package)] if pin.conda else []
     package = Package.of(project, name)
     added = package.added().items()
     changes = {f"third_party/{name}/{ADDED}/{each.group}/{path}": each.data for path, each in added}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from torchkiln.apple.xcframework import slices_of
@@ -21,7 +22,7 @@ class ReleaseChoice(NamedTuple):
 
 
 def choose(
-    project: Project, names: Sequence[str], python: str, *, xcframeworks: bool
+    project: Project, names: Sequence[str], pythons: Sequence[str], *, xcframeworks: bool
 ) -> ReleaseChoice:
     recipes = project.recipes().values()
     variants = [project.variant(name) for name in sorted(set(names))]
@@ -30,7 +31,7 @@ def choose(
     wheels: dict[str, list[str]] = {}
     makers: dict[str, str] = {}
     for variant in variants:
-        for recipe in recipes:
+        for python, recipe in product(pythons, recipes):
             if recipe.distribution and not variant.selection:
                 version = wheel_version(project, recipe)
                 wheel = wheel_name(recipe.distribution.name, version, variant, python)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
+from torchkiln.declare.variant import DEFAULT_PYTHON
 from torchkiln.plan.compiler import driver
 from torchkiln.plan.context import Context, Target
 from torchkiln.plan.sysroot import header_flags, open_headers
@@ -47,9 +49,13 @@ def python_headers(context: Context, target: Target, trees: SourceTrees) -> Tree
         files = _headers_in(chosen / "Headers")
     elif (package := f"python{target.python}") in trees:
         source = trees[package]
-        configure = _configure_step(context, target, trees, source)
-        names = [name for name in source.glob("Include/**.h") if name not in source.deleted]
-        files = {name.removeprefix("Include/"): source.path(name) for name in names}
+        # A recipe may hold the headers alone, and then takes the default version's pyconfig.h.
+        whole = bool(source.glob("configure")) or target.python == DEFAULT_PYTHON
+        version, top = (target.python, "Include/") if whole else (DEFAULT_PYTHON, "")
+        scripts = trees[f"python{version}"]
+        configure = _configure_step(context, replace(target, python=version), trees, scripts)
+        names = [name for name in source.glob(f"{top}**.h") if name not in source.deleted]
+        files = {name.removeprefix(top): source.path(name) for name in names}
         files["pyconfig.h"] = configure.target
         needs = (source.step, configure)
     else:

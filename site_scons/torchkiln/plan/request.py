@@ -112,9 +112,7 @@ class Request:
     """What the user asked for."""
 
     variant: str = _entry("ios-device", _text, "what to build for")
-    python: str = _entry(
-        DEFAULT_PYTHON, _PYTHON, "the version of CPython to build for", released=True
-    )
+    python: str = _entry(DEFAULT_PYTHON, _PYTHON, "the version of CPython to build for")
     python_xcframework: str = _entry(
         "", _path, "take CPython's headers from this Python.xcframework", released=True
     )

@@ -21,7 +21,7 @@ from torchkiln.embed.options import EmbedOptions, trimming_files
 from torchkiln.embed.reuse import CODE
 from torchkiln.embed.wheelhouse import WheelRequest, resolve
 from torchkiln.run.app_bundle import HostApp, bundle_state, make_container, source_state
-from torchkiln.run.parts import PYTHON, Parts
+from torchkiln.run.parts import Parts
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import (
     digest_bytes,
@@ -39,10 +39,10 @@ from torchkiln.toolchain.interpreter import installed_interpreter
 _BUNDLE_ID = "org.torchkiln.host"
 
 
-def destination_of(variant: Variant) -> Destination:
+def destination_of(variant: Variant, python: str) -> Destination:
     minimum = parse_version(variant.deployment_target)
     assert minimum is not None
-    return Destination(variant.platform, variant.arch, minimum, PYTHON)
+    return Destination(variant.platform, variant.arch, minimum, python)
 
 
 def install_app(
@@ -56,12 +56,12 @@ def install_app(
 
     Each request has an app of its own, so that runs with different ones can overlap.
     """
-    project, on = Project(root), destination_of(variant)
-    compiler = installed_interpreter(PYTHON)
+    project, on = Project(root), destination_of(variant, parts.version)
+    compiler = installed_interpreter(on.python)
     options = replace(options or EmbedOptions(), trimming=trimming_files(project), as_built=True)
     named = (request.wheels, request.requirements, request.requirement_files, request.find_links)
     facts = [request.dependencies, *(sorted(map(str, each)) for each in named)]
-    name = "-".join(digest_bytes(ascii(each).encode())[:8] for each in (options, facts))
+    name = "-".join(digest_bytes(ascii(each).encode())[:8] for each in ((options, on), facts))
     apps = root.resolve() / "build" / variant.name / "apps"
     app = HostApp(apps / name, apps / "bytecode")
     with locked(app.root):
@@ -84,8 +84,9 @@ def install_app(
             options = replace(options, compiler=str(compiler) if compiler else None)
             embed(IosApp(app.bundle, _BUNDLE_ID, on), wheels, options)
             _share_bytecode(app)
-            if compiler and not (done := app.bytecode / f"{parts.folder.name}.done").exists():
-                precompile(app, [parts.standard_library])
+            done = app.bytecode / f"{parts.folder.name}-{on.python}.done"
+            if compiler and not done.exists():
+                precompile(app, [parts.standard_library], on.python)
                 write_file(done, b"")
             write_file(app.stamp, f"{sources} {bundle_state(app)}".encode())
         make_container(app)
@@ -129,9 +130,9 @@ def _share_bytecode(app: HostApp) -> None:
             write_if_changed(app.bytecode / place.relative_to(place.anchor), data)
 
 
-def precompile(app: HostApp, folders: Sequence[Path]) -> None:
+def precompile(app: HostApp, folders: Sequence[Path], python: str) -> None:
     """Without a Python of the same version here, the emulated one compiles what it imports."""
-    if interpreter := installed_interpreter(PYTHON):
+    if interpreter := installed_interpreter(python):
         command = [str(interpreter), "-S", "-P", "-m", "compileall", "-qq", "-j0"]
         # Its workers inherit the variable, but would not inherit the same as an -X option.
         variables = {"PYTHONPYCACHEPREFIX": str(app.bytecode), "PYTHONUTF8": "1"}

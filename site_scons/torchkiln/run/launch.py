@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torchkiln.apple.macho import LC, FileType, read_slices
 from torchkiln.declare.platforms import IPHONE, SIMULATOR
+from torchkiln.declare.variant import DEFAULT_PYTHON
 from torchkiln.run.app_bundle import HostApp
 from torchkiln.run.devices import OLDEST, Device
 from torchkiln.run.ios_python import app_environment
@@ -101,8 +102,10 @@ class Emulator:
         }
 
 
-def open_emulator(root: Path, platform: str, device: Device = OLDEST) -> Emulator:
+def open_emulator(
+    root: Path, platform: str, device: Device = OLDEST, python: str = DEFAULT_PYTHON
+) -> Emulator:
     """The emulator of the project at `root`, whose `emulator` target must have been built."""
     if not (root / RUNTIME / START).is_file():
         raise KilnError(root / RUNTIME, "the emulator is not built", f"run `{PROGRAM} emulator`.")
-    return Emulator(set_up_parts(), root / RUNTIME, platform, device)
+    return Emulator(set_up_parts(python), root / RUNTIME, platform, device)

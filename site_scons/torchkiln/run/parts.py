@@ -1,5 +1,7 @@
 """The parts that come from Debian: qemu, and an arm64 root with Python and OpenBLAS.
 
+Any other version of Python comes from conda-forge.
+
 They are unpacked in the user folder, which needs neither root rights nor binfmt.
 """
 
@@ -10,10 +12,11 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchkiln.sources.apt import download_packages
+from torchkiln.sources.conda import make_environment, python_specs
 from torchkiln.sources.store import Store
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import digest_bytes, remove, replacing, user_folder, write_file
@@ -23,7 +26,7 @@ from torchkiln.support.terminal import complain
 from torchkiln.support.version import PROGRAM
 
 SUITE = "trixie"
-PYTHON = "3.13"
+_PYTHON = "3.13"
 # Where the build puts the emulator's own code.
 RUNTIME, LOADER, START = "build/emulator/lib", "libloader.so", "start"
 # The list is closed by hand: apt would add a package manager, time zones and a terminal database.
@@ -31,7 +34,7 @@ ROOT_PACKAGES = (
     *("libc6", "libgcc-s1", "libssl3t64", "libzstd1"),
     "libstdc++6",  # for the Linux wheels that checks use
     *("libc6-dev", "linux-libc-dev"),  # to compile the loader
-    *(f"python{PYTHON}-minimal", f"libpython{PYTHON}-minimal", f"libpython{PYTHON}-stdlib"),
+    *(f"python{_PYTHON}-minimal", f"libpython{_PYTHON}-minimal", f"libpython{_PYTHON}-stdlib"),
     *("libbz2-1.0", "libexpat1", "libffi8", "liblzma5", "libsqlite3-0", "libuuid1", "zlib1g"),
     *("libopenblas0-pthread", "libopenblas64-0-pthread", "libgfortran5"),
 )
@@ -44,6 +47,7 @@ class Parts:
     """The folder that holds them. It exists only when it is complete."""
 
     folder: Path
+    version: str = _PYTHON  # of Python
 
     @property
     def qemu(self) -> Path:
@@ -58,12 +62,18 @@ class Parts:
         return self.root / "usr/lib/aarch64-linux-gnu"
 
     @property
+    def prefix(self) -> Path:
+        if self.version == _PYTHON:
+            return self.root / "usr"
+        return self.folder.with_name(f"python{self.version}")
+
+    @property
     def python(self) -> Path:
-        return self.root / f"usr/bin/python{PYTHON}"
+        return self.prefix / f"bin/python{self.version}"
 
     @property
     def standard_library(self) -> Path:
-        return self.root / f"usr/lib/python{PYTHON}"
+        return self.prefix / f"lib/python{self.version}"
 
     @property
     def versions(self) -> Path:
@@ -80,7 +90,7 @@ def installed_parts() -> Parts | None:
     return _parts() if _parts().folder.is_dir() else None
 
 
-def check_host() -> None:
+def check_host(python: str = _PYTHON) -> None:
     """Refuse, without downloading anything, a machine on which the parts cannot be had."""
     if sys.platform != "linux" or platform.machine() not in _HOSTS:
         fix = "use x86-64 or arm64 Linux. On a Mac, use variant=ios-simulator."
@@ -88,24 +98,28 @@ def check_host() -> None:
     if not installed_parts() and not all(map(shutil.which, ("apt-get", "dpkg-deb"))):
         cause = "its parts come from Debian, and this machine has no apt"
         raise KilnError("the emulator", cause, "run this on Debian, or in a Debian container.")
+    other = replace(_parts(), version=python)
+    if python != _PYTHON and not (other.python.exists() or shutil.which("micromamba")):
+        cause = f"its Python {python} comes from conda-forge, and this machine has no micromamba"
+        raise KilnError("the emulator", cause, "install micromamba, and put it on PATH.")
 
 
-def describe_parts() -> str:
+def describe_parts(python: str) -> str:
     """One line for `doctor`."""
-    what = f"qemu, and arm64 Python {PYTHON} and OpenBLAS, from Debian {SUITE}"
-    try:
-        check_host()
-    except KilnError as error:
-        return f"not available: {error.cause}. Fix: {error.fix}"
+    what = f"qemu, and arm64 Python {_PYTHON} and OpenBLAS, from Debian {SUITE}"
+    what += f", with Python {python} from conda-forge" * (python != _PYTHON)
+    check_host(python)
     if parts := installed_parts():
         return f"{what}, in {parts.folder}"
     return f"{what}. The first `{PROGRAM} run` downloads about 120 MB, and needs no root rights"
 
 
-def set_up_parts() -> Parts:
+def set_up_parts(python: str = _PYTHON) -> Parts:
     """Only the first call needs the network. One that is cut short keeps its finished downloads."""
-    check_host()
-    parts = _parts()
+    check_host(python)
+    parts = replace(_parts(), version=python)
+    if python != _PYTHON:
+        make_environment(parts.prefix, ["--platform=linux-aarch64", *python_specs(python)])
     if parts.folder.is_dir():
         return parts
     with locked(parts.folder):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from torchkiln.declare.project import Project
-from torchkiln.declare.variant import Variant
+from torchkiln.declare.variant import DEFAULT_PYTHON, Variant
 from torchkiln.embed.app import PACKAGES
 from torchkiln.embed.embed import unpack
 from torchkiln.embed.limits import read_limits
@@ -67,10 +67,11 @@ class InEmulator:
     project: Project
     variant: Variant
     device: Device
+    version: str
 
     @property
     def emulator(self) -> Emulator:
-        return open_emulator(self.project.root, self.variant.platform, self.device)
+        return open_emulator(self.project.root, self.variant.platform, self.device, self.version)
 
     def program(self, executable: Path) -> Launch:
         return self.emulator.program(executable)
@@ -89,7 +90,8 @@ class InSimulator:
     xcframework: str
 
     def program(self, executable: Path) -> Launch:
-        chosen = choose_simulator(self.variant.arch, destination_of(self.variant).minimum)
+        oldest = destination_of(self.variant, DEFAULT_PYTHON).minimum
+        chosen = choose_simulator(self.variant.arch, oldest)
         # --standalone needs no booted device.
         spawn = ("simctl", "spawn", "--standalone", f"--arch={self.variant.arch}", chosen.name)
         xcrun = shutil.which("xcrun") or "xcrun"
@@ -99,7 +101,7 @@ class InSimulator:
         root, limits = self.project.root, read_limits(self.project)
         check_simulator(self.variant, self.xcframework)
         version = open_python(Path(self.xcframework), self.variant.arch).version
-        on = replace(destination_of(self.variant), python=version)
+        on = destination_of(self.variant, version)
         own = built_packages(self.project, self.variant, on)
         work = root / "build" / self.variant.name / "apps/simulator"
         compiler = installed_interpreter(version)
@@ -116,7 +118,7 @@ def runner_for(
 ) -> VariantRunner | None:
     """None if this machine cannot run the variant. It downloads and starts nothing."""
     if sys.platform == "linux" and variant.ios and variant.arch == "arm64":
-        return InEmulator(project, variant, device_named(device or None))
+        return InEmulator(project, variant, device_named(device or None), python)
     if device:
         cause = "only iOS on arm64 is emulated, and only on Linux"
         raise KilnError(f"device={device}", cause, "leave it out.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from torchkiln.declare.pin import Pin
 from torchkiln.sources.apt import apt_route
 from torchkiln.sources.archive import BadArchive
+from torchkiln.sources.conda import conda_route
 from torchkiln.sources.mirror import mirror_routes
 from torchkiln.sources.pip import pip_route, sdist_route
 from torchkiln.sources.route import Route
@@ -29,6 +30,8 @@ def routes(pin: Pin, mirror: str | None, apt_state: Path, *, exported: bool) -> 
         found.append(pip_route(pin.wheel))
     if pin.sdist:
         found.append(sdist_route(pin.sdist))
+    if pin.conda:
+        found.append(conda_route(pin.conda))
     if pin.upstream:
         found.append(web_route("upstream", pin.upstream.url, pin.upstream.root))
     return found

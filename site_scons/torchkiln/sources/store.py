@@ -85,5 +85,5 @@ def _claim(pin: Pin) -> str:
     old files here, and fail on every machine with an empty store.
     """
     recipe = (pin.version, pin.files, pin.exclude, pin.debian, pin.wheel, pin.upstream)
-    text = ascii(recipe) + (ascii(pin.sdist) if pin.sdist else "")
+    text = ascii(recipe) + "".join(ascii(each) for each in (pin.sdist, pin.conda) if each)
     return f"recipe-{digest_bytes(text.encode())[:32]}"

@@ -8,14 +8,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from torchkiln.sources.conda import FINISHED, make_environment, python_specs
 from torchkiln.support.errors import KilnError
-from torchkiln.support.files import (
-    digest_bytes,
-    remove,
-    replacing,
-    user_folder,
-    write_file,
-)
+from torchkiln.support.files import digest_bytes, remove, replacing, user_folder
 from torchkiln.support.locks import locked
 from torchkiln.support.programs import PIP, download_with
 
@@ -112,7 +107,7 @@ def _candidates(version: str) -> Iterator[Path]:
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     installed = pyenv.glob(f"versions/{version}.*/bin/{program}")
     yield from sorted(installed, key=_release_number, reverse=True)
-    if _finished_marker(version).exists():
+    if (_own_prefix(version) / FINISHED).exists():
         yield _own_prefix(version) / "bin" / program
 
 
@@ -124,29 +119,21 @@ def _own_prefix(version: str) -> Path:
     return user_folder() / "interpreters" / f"python{version}"
 
 
-def _finished_marker(version: str) -> Path:
-    # A conda environment cannot be moved, so it is made in place and marked when whole.
-    return _own_prefix(version) / "torchkiln-finished"
-
-
-def _make_interpreter(version: str) -> Path:
-    micromamba = shutil.which("micromamba")
-    if micromamba is None:
+def check_can_install(version: str) -> None:
+    if not shutil.which("micromamba"):
         raise KilnError(
             f"python={version}",
             f"no python{version} with headers is on PATH or in pyenv",
             f"run `apt-get install python{version}-dev` or `pyenv install {version}`, "
             f"install micromamba, or set {VARIABLE} to the program's path.",
         )
+
+
+def _make_interpreter(version: str) -> Path:
+    check_can_install(version)
     prefix = _own_prefix(version)
     interpreter = prefix / "bin" / f"python{version}"
-    with locked(prefix):
-        if not (_finished_marker(version).exists() and _has_headers(interpreter)):
-            remove(prefix)
-            command = [micromamba, "create", "--yes", "--quiet", "--prefix", str(prefix)]
-            command += ["--override-channels", "--channel", "conda-forge", f"python={version}"]
-            # Without the ABI, the solver is free to choose the free-threaded build.
-            abi = f"python_abi={version}=*_cp{version.replace('.', '')}"
-            download_with("micromamba", [*command, abi], prefix.parent)
-            write_file(_finished_marker(version), b"")
+    if not _has_headers(interpreter):
+        remove(prefix / FINISHED)
+    make_environment(prefix, python_specs(version))
     return interpreter.resolve()
