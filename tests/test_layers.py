@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent.parent / "site_scons"
 # Lowest first, as docs/architecture.md lists them.
 LAYERS = (
     *("support", "declare", "sources", "patching", "apple", "toolchain", "audit", "cache", "steps"),
-    *("package", "embed", "run", "plan", "graph", "commands", "cli", "__main__"),
+    *("package", "backends", "embed", "run", "plan", "graph", "commands", "cli", "__main__"),
 )
 MODULES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts): ast.parse(file.read_bytes())

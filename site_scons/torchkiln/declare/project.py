@@ -186,6 +186,6 @@ def _check_names(recipes: Collection[Recipe]) -> None:
             conditions += [copy.condition for copy in recipe.distribution.copies]
         if kit := recipe.kit:
             require(kit.where, "binary", [*kit.shared, kit.static, kit.lite])
-            conditions += [copy.condition for copy in kit.copies]
+            conditions += [copy.condition for copy in (*kit.copies, *kit.for_builds)]
         for condition in conditions:
             require(condition.where, "feature", (condition.when | condition.unless) - TRAITS)

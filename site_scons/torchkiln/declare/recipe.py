@@ -145,6 +145,19 @@ class Kit(NamedTuple):
     include_path: tuple[str, ...]  # folders below include/ that the headers also search
     copies: tuple[Copy, ...]
     in_wheels: str  # where a desktop wheel holds the shared form; empty if it does not
+    for_builds: tuple[
+        Copy, ...
+    ] = ()  # with the kit, these stand for its package in another's build
+
+
+class Backend(NamedTuple):
+    """What a package's own build is given."""
+
+    where: str
+    requires: tuple[str, ...]  # NAME==VERSION, or the name of a distribution that has a kit
+    settings: tuple[tuple[str, tuple[str, ...]], ...]
+    environment: tuple[tuple[str, str], ...]
+    cargo: str  # its Cargo.toml, if it has Rust in it
 
 
 class Feature(NamedTuple):
@@ -175,6 +188,8 @@ class Recipe:
     optional: bool = False  # it is built only when it is named, or by `wheels`
     groups: Mapping[str, Group] = field(default_factory=dict)
     security: Security = UNDECLARED
+    backend: Backend | None = None
+    slow: bool = False  # `wheels` leaves it out
 
     @property
     def folder(self) -> Path:

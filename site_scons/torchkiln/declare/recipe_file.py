@@ -13,6 +13,7 @@ from torchkiln.declare.groups import read_groups
 from torchkiln.declare.pin_file import VERSION, read_pin
 from torchkiln.declare.recipe import (
     BINARY_KINDS,
+    Backend,
     Binary,
     Component,
     Condition,
@@ -34,7 +35,7 @@ _CONDITION = ("when", "unless")
 _SETTINGS = (*_CONDITION, "use", "include", "defines", "flags", "undefine", "cases")
 _COMPONENT = ("into", "sources", "exclude", "optimize", "precompile", "group", "alone", "seconds")
 _NAMED_SECTIONS = ("features", "settings", "generators", "components", "binaries")
-_SECTIONS = (*_NAMED_SECTIONS, "distribution", "kit", "security")
+_SECTIONS = (*_NAMED_SECTIONS, "distribution", "kit", "security", "backend")
 _REQUIREMENT = r"[\w.-]+ *(\[[\w., -]*\])? *([(<>=!~@;][ -~]*)?"
 _VERSION_PART = re.compile(r"\$\((?:([\w.+-]+)\.)?(version|major|minor|patch)\)")
 
@@ -42,20 +43,28 @@ _VERSION_PART = re.compile(r"\$\((?:([\w.+-]+)\.)?(version|major|minor|patch)\)"
 def read_recipe(document: Node, others: Mapping[str, Node]) -> Recipe:
     """`others` are the project's recipes, whose versions this one may name."""
     file, name = document.file, document.file.stem
-    keys = ("version", "licence", "licence_files", "optional", "pin", "parts", "groups", *_SECTIONS)
-    fields = _with_parts(document.fields(*keys))
+    keys = ("version", "licence", "licence_files", "optional", "slow", "pin", "parts", "groups")
+    fields = _with_parts(document.fields(*keys, *_SECTIONS))
     fields.present["version"] = _spelt(fields["version"], "", others)
     version = fields["version"].matching(VERSION, "1.2.0")
     for node in fields.present.values():
         _spell_versions(node, version, others)
-    if fields.switch("optional") and "distribution" not in fields:
-        raise fields["optional"].error("it would make no wheel", "add a 'distribution:'.")
+    pin = read_pin(fields["pin"], name, version) if "pin" in fields else None
+    distribution = _distribution(fields["distribution"], name) if "distribution" in fields else None
+    if "backend" in fields:
+        for key in sorted(fields.present.keys() & {"binaries", "distribution", "optional"}):
+            raise fields[key].error(f"with 'backend:', '{key}:' has no use", "remove it.")
+        own = pin.sdist.requirement.partition("==")[0] if pin and pin.sdist else name
+        distribution = Distribution(re.sub(r"\W+", "_", own).lower(), "", (), (), "", True)
+    for key in ("optional", "slow"):
+        if fields.switch(key) and not distribution:
+            raise fields[key].error("it would make no wheel", "add a 'distribution:'.")
     components = fields.entries("components")
     return Recipe(
         name=name,
         file=file,
         version=version,
-        pin=read_pin(fields["pin"], name, version) if "pin" in fields else None,
+        pin=pin,
         licence=fields["licence"].text(),
         licence_files=tuple(map(_relative, fields.items("licence_files"))),
         features={key: _feature(node) for key, node in fields.entries("features").items()},
@@ -66,13 +75,13 @@ def read_recipe(document: Node, others: Mapping[str, Node]) -> Recipe:
         generators={k: _generator(n, name) for k, n in fields.entries("generators").items()},
         components=tuple(_component(node, name, components) for node in components.values()),
         binaries={key: _binary(node, name) for key, node in fields.entries("binaries").items()},
-        distribution=(
-            _distribution(fields["distribution"], name) if "distribution" in fields else None
-        ),
+        distribution=distribution,
         kit=_kit(fields["kit"], name) if "kit" in fields else None,
-        optional=fields.switch("optional"),
+        optional=fields.switch("optional") or fields.switch("slow") or "backend" in fields,
         groups=read_groups(fields),
         security=read_security(fields["security"]) if "security" in fields else UNDECLARED,
+        backend=_backend(fields["backend"]) if "backend" in fields else None,
+        slow=fields.switch("slow"),
     )
 
 
@@ -253,6 +262,21 @@ def _crate(node: Node, kind: str) -> Crate:
     return Crate(node.where, manifest, tuple(features), tuple(supplied))
 
 
+def _backend(node: Node) -> Backend:
+    fields, pinned = (
+        node.fields("requires", "settings", "environment", "cargo"),
+        f"{NAME}(=={VERSION})?",
+    )
+    settings = fields.entries("settings")
+    return Backend(
+        node.where,
+        tuple(item.matching(pinned, "setuptools==80.9.0") for item in fields.items("requires")),
+        tuple((key, tuple(e.text() for e in n.items() or [n])) for key, n in settings.items()),
+        tuple((key, value.text()) for key, value in fields.entries("environment").items()),
+        _relative(fields["cargo"]) if "cargo" in fields else "",
+    )
+
+
 def _copy(node: Node, package: str) -> Copy:
     fields = node.fields("from", "files", "exclude", "to", *_CONDITION)
     source = _place(fields["from"], package)
@@ -275,7 +299,7 @@ def _distribution(node: Node, package: str) -> Distribution:
 
 def _kit(node: Node, package: str) -> Kit:
     fields = node.fields(
-        "name", "pod", "shared", "static", "lite", "include_path", "copy", "in_wheels"
+        "name", "pod", "shared", "static", "lite", "include_path", "copy", "in_wheels", "for_builds"
     )
     return Kit(
         node.where,
@@ -287,4 +311,5 @@ def _kit(node: Node, package: str) -> Kit:
         tuple(map(_relative, fields.items("include_path"))),
         tuple(_copy(item, package) for item in fields.items("copy")),
         _relative(fields["in_wheels"]) if "in_wheels" in fields else "",
+        tuple(_copy(item, package) for item in fields.items("for_builds")),
     )

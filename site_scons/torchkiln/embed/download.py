@@ -16,10 +16,12 @@ from packaging.utils import canonicalize_name
 
 from torchkiln.embed.destination import Destination
 from torchkiln.embed.limits import Limits
+from torchkiln.embed.missing_wheels import MARK
 from torchkiln.support.errors import KilnError
 from torchkiln.support.network import is_offline, require_network
 from torchkiln.support.programs import PIP, attempt, run
 from torchkiln.support.scratch import scratch_folder
+from torchkiln.support.version import PROGRAM
 
 PIP_FOR_IOS = (sys.executable, "-P", str(Path(__file__).with_name("pip_for_ios.py")))
 _SECONDS = 1800
@@ -28,6 +30,32 @@ _SHOWN_LINES = 30
 
 class MissingHashes(KilnError):
     """One requirement has a hash, and so pip wants one for everything in the same call."""
+
+
+class MissingWheels(KilnError):
+    """Some packages have no wheel for iOS. `found` is what missing_wheels.py says of each."""
+
+    def __init__(
+        self, found: list[dict[str, Any]], on: Destination, limits: Limits, build: str = ""
+    ) -> None:
+        self.found, packages = found, {each["name"]: each for each in found}
+        lines, fixes = [], []
+        for name, each in sorted(packages.items()):
+            askers = dict.fromkeys(e["asker"] or "you" for e in found if e["name"] == name)
+            lines.append(f"{name} {each['version']}, asked for by {' and '.join(askers)}")
+            if name in limits.impossible:
+                lines[-1] += f", cannot work on iOS: {limits.impossible[name]}"
+            lines[-1] += "".join(f" (its {version} has one)" for version in each["built"])
+        if names := sorted(packages.keys() - limits.impossible.keys()):
+            added = " ".join(f"{name}=={packages[name]['version']}" for name in names)
+            then = build or f"{PROGRAM} python={on.python} wheels"
+            fixes.append(f"run `{PROGRAM} add python={on.python} {added}`, and then `{then}`.")
+        if packages.keys() & limits.impossible.keys():
+            fixes.append(
+                "If what asks for it works without, list it under 'waived:' in limits.yaml."
+            )
+        cause = "\n      ".join([f"there is no wheel for {on} of", *lines])
+        super().__init__(", ".join(sorted(packages)), cause, " ".join(fixes))
 
 
 def _pip(action: str, words: Sequence[str], on: Destination, limits: Limits) -> str:
@@ -44,6 +72,8 @@ def _pip(action: str, words: Sequence[str], on: Destination, limits: Limits) -> 
     said, complaint = (each.decode(errors="replace") for each in (done.stdout, done.stderr))
     if not done.returncode:
         return said
+    if MARK in complaint:
+        raise MissingWheels(json.loads(complaint.partition(MARK)[2].splitlines()[0]), on, limits)
     if "--require-hashes mode" not in complaint:
         require_network("pip", f"it failed ({''.join(complaint.strip().splitlines()[-1:])})")
     # pip explains a conflict on its standard output.

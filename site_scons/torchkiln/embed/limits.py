@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -25,6 +25,8 @@ class Limits:
     optional: tuple[str, ...]
     waived: Mapping[str, tuple[str, ...]]
     usual: tuple[str, ...]
+    impossible: Mapping[str, str]
+    headers_by_target: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,21 @@ class Choice:
 
 def read_limits(project: Project) -> Limits:
     tops = [
-        read_document(file).fields("versions", "optional", "waived", "usual")
+        read_document(file).fields(*(each.name for each in fields(Limits)))
         for file in project.recipe_files("limits.yaml")
     ]
-    versions = {name: node.text() for top in tops for name, node in top.entries("versions").items()}
+    versions, impossible = (
+        {name: node.text() for top in tops for name, node in top.entries(key).items()}
+        for key in ("versions", "impossible")
+    )
     waived: dict[str, tuple[str, ...]] = {}
     for name, node in (entry for top in tops for entry in top.entries("waived").items()):
         waived[name] = (*waived.get(name, ()), *(each.text() for each in node.items()))
-    optional, usual = (
-        tuple(name for top in tops for name in top.texts(key)) for key in ("optional", "usual")
+    optional, usual, by_target = (
+        tuple(name for top in tops for name in top.texts(key))
+        for key in ("optional", "usual", "headers_by_target")
     )
-    return Limits(versions, optional, waived, usual)
+    return Limits(versions, optional, waived, usual, impossible, by_target)
 
 
 def choices_in(directives: Iterable[Directive]) -> Iterator[Choice]:

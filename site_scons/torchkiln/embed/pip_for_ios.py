@@ -10,6 +10,7 @@ import re
 import runpy
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -99,6 +100,8 @@ def main() -> None:
     _do_without(settings["optional"])
     _waive(settings.get("waived", {}))
     _fall_back_on_pre_releases()
+    watch = runpy.run_path(str(Path(__file__).with_name("missing_wheels.py")))["watch"]
+    watch(settings["markers"]["python_full_version"])
     runpy.run_module("pip", run_name="__main__", alter_sys=True)
 
 

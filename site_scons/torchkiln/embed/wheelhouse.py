@@ -20,10 +20,10 @@ from torchkiln.declare.project import STOCK, Project
 from torchkiln.declare.recipe import Recipe
 from torchkiln.embed.built import OwnPackages, for_pip, outline_of
 from torchkiln.embed.destination import Destination
-from torchkiln.embed.download import MissingHashes, download
+from torchkiln.embed.download import MissingHashes, MissingWheels, download
 from torchkiln.embed.limits import Limits, choices_in, read_limits
 from torchkiln.embed.requirement_files import Directive, expand, state_of
-from torchkiln.sources.wheels import Wheel, open_wheel
+from torchkiln.sources.wheels import Wheel, open_wheel, required_names
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import (
     PARTIAL,
@@ -216,7 +216,13 @@ def _fill(
             write_file(scratch / "constraints.txt", "\n".join(lines).encode())
             ours = [f"--find-links={path.absolute()}" for path in (scratch, *request.own.wheels)]
             ours.append(f"--constraint={scratch}/constraints.txt")
-            _download(request, [for_pip(each, scratch) for each in named], ours, on, folder)
+            try:
+                _download(request, [for_pip(each, scratch) for each in named], ours, on, folder)
+            except MissingWheels as error:
+                raise MissingWheels(error.found, on, request.limits, request.own.command) from None
+            asked = {
+                wheel.name: wheel.metadata for wheel in (*named, *_open_all(folder, named, on))
+            }
             found = {wheel.name: wheel.path for wheel in _open_all(folder, named, on)}
             needed = [
                 name
@@ -227,10 +233,15 @@ def _fill(
             break
         missing = [name for name in needed if not _is_published(name, unbuilt[name], request, on)]
         if missing:
-            cause = f"it is needed, and has no wheel for {on} until you build it"
+            askers = [n for n, metadata in asked.items() if required_names(metadata) & {*missing}]
+            by = f" by {', '.join(sorted(askers))}" if askers else ""
+            cause = f"it is needed{by}, and has no wheel for {on} until you build it"
             if missing[1:]:
-                cause = f"they are needed, and have no wheels for {on} until you build them"
-            raise KilnError(", ".join(missing), cause, f"run `{request.own.command}`.")
+                cause = f"they are needed{by}, and have no wheels for {on} until you build them"
+            slow = (unbuilt[name].name for name in missing if unbuilt[name].slow)
+            raise KilnError(
+                ", ".join(missing), cause, f"run `{' '.join([request.own.command, *slow])}`."
+            )
         unbuilt = {name: recipe for name, recipe in unbuilt.items() if name not in needed}
         remove(folder)
     for name in found.keys() & preferred.built.keys():

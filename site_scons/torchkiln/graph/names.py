@@ -11,7 +11,7 @@ TARGETS = {
     "packages": "the Python tree",
     "audit": "check the frameworks against Apple's rules",
     "wheel": "a wheel, in dist/VARIANT",
-    "wheels": "that, and the wheel of every optional package. Each is also a target, by its name",
+    "wheels": "that, and those of the optional packages but the slow ones. Each is also a target",
     **product().targets,
     "xcframework": "xcframeworks of the slices, with Package.swift and a podspec",
     "compile_commands": "compile_commands.json, for clangd",
@@ -25,6 +25,7 @@ TARGETS = {
     "test": "test torchkiln itself",
 }
 COMMANDS = {
+    "add": "write a recipe for a package on the index, which its own back end builds",
     "patch": "edit, save and check a patch series",
     "pin": "hash or export what a recipe selects",
     "cache": "cache statistics, pruning and import",

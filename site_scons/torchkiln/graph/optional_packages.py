@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 from torchkiln.graph.build import Build, LazyAlias
@@ -10,7 +11,6 @@ from torchkiln.graph.pipeline import (
     Nodes,
     binaries,
     codesign,
-    crates_of,
     declare,
     dsym,
     framework,
@@ -18,7 +18,6 @@ from torchkiln.graph.pipeline import (
 )
 from torchkiln.package.revisions import wheel_version
 from torchkiln.package.wheel_names import wheel_name
-from torchkiln.plan.link import Linked
 from torchkiln.plan.python_tree import python_tree_step
 from torchkiln.plan.reports import audit_step, manifest_step
 from torchkiln.plan.trees import SOURCES
@@ -31,13 +30,13 @@ def package(build: Build, name: str) -> Nodes:
     plan = build.plan
     pure, home = plan.package(name), plan.home_of(name)
     own = binaries(build, *(each.binary.name for each in pure.linked)) if pure.linked else []
-    signed = codesign(build, framework(build, own))
+    signed = codesign(build, framework(build, own)) + declare(build, pure.sign_steps(home))
     tree = python_tree_step(home, [pure], pure.linked)
     results = [*steps_of([*signed, *dsym(build, own)]), tree]
-    listed = (plan.trees, results, build.graph.nodes, crates_of(pure.linked))
+    listed = (plan.trees, results, build.graph.nodes, pure.crates)
     steps = [manifest_step(build.context, home, *listed), plan.wheel_of(pure)]
     if signed:
-        below = {other for each in pure.linked for other in _libraries_below(build, each)}
+        below = _libraries_below(build, pure.links)
         owners = {plan.binaries.declared[each].package for each in below} - {name}
         for other in owners.intersection(plan.optional):
             build.alias(other)
@@ -49,9 +48,9 @@ def package(build: Build, name: str) -> Nodes:
     return nodes
 
 
-def _libraries_below(build: Build, linked: Linked) -> set[str]:
-    below = map(build.plan.binaries.link, linked.binary.links)
-    return {name for each in below for name in (each.binary.name, *_libraries_below(build, each))}
+def _libraries_below(build: Build, names: Sequence[str]) -> set[str]:
+    declared = build.plan.binaries.declared
+    return {*names}.union(*(_libraries_below(build, declared[name].links) for name in names))
 
 
 def optional_packages(build: Build, together: str) -> None:
@@ -69,7 +68,8 @@ def optional_packages(build: Build, together: str) -> None:
         build.lazy[name] = LazyAlias(partial(package, build, name), under)
         for binary in recipe.binaries.keys() - {name, *TARGETS}:
             build.lazy[binary] = LazyAlias(partial(_plan_only, build, name))
-    everything = ("wheel", *plan.optional)
+    recipes = build.context.project.recipes()
+    everything = ("wheel", *(name for name in plan.optional if not recipes[name].slow))
     build.lazy[together] = LazyAlias(lambda: list(filter(None, map(build.alias, everything))))
 
 

@@ -37,6 +37,7 @@ def provenance_of(project: Project, name: str) -> Provenance:
     routes += [("wheel", pin.wheel.requirement)] if pin.wheel else []
     routes += [("sdist", pin.sdist.requirement)] if pin.sdist else []
     routes += [("conda", pin.conda.package)] if pin.conda else []
+    routes += [("build", each) for each in recipe.backend.requires] if recipe.backend else []
     package = Package.of(project, name)
     added = package.added().items()
     changes = {f"third_party/{name}/{ADDED}/{each.group}/{path}": each.data for path, each in added}

@@ -22,7 +22,7 @@ def _binaries(
     from torchkiln.package.wheel_binaries import for_ios, for_macos
 
     for binary in binaries:
-        name = member_name(binary.path, binary.kind, variant, python)
+        name = binary.member or member_name(binary.path, binary.kind, variant, python)
         if variant.ios:
             yield name, ZipMember(for_ios(binary, variant), executable=True)
             # Newer versions of the packaging step move this into the binary's framework.

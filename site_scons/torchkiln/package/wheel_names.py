@@ -21,6 +21,7 @@ class Shipped:
     path: str
     kind: str
     file: Path
+    member: str = ""  # its name in the wheel, where its own back end chose that
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:

@@ -97,7 +97,7 @@ class Binaries:
         if binary.kind == "archive":
             plan_archive(self._context, self._target, linked)
         else:
-            python = self._python_symbols if binary.python and self._target.variant.apple else None
+            python = self.python_symbols if binary.python and self._target.variant.apple else None
             plan_link(self._context, self._target, linked, below, self.stubs, python)
         linked.step.needs += (crate.accounts,) if crate else ()  # for all that holds the module
         self._begun.pop()
@@ -180,7 +180,7 @@ class Binaries:
         return stubs_step(self._context, target, self._trees) if needed else None
 
     @cached_property
-    def _python_symbols(self) -> Step:
+    def python_symbols(self) -> Step:
         headers = self.tree_of(TreePath("", PYTHON_HEADERS, ""))
         return python_symbols_step(self._context, self._target, headers)
 

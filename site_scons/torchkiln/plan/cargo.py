@@ -13,6 +13,7 @@ from typing import NamedTuple
 from torchkiln.declare.recipe import Binary, Crate
 from torchkiln.plan.context import Context, Target, whole_sdk
 from torchkiln.plan.sysroot import CrossFlags, cross_flags
+from torchkiln.plan.tree import Tree
 from torchkiln.plan.trees import SourceTrees
 from torchkiln.sources.crates import CrateFetcher, Crates, offline_options
 from torchkiln.sources.store import Store
@@ -39,6 +40,14 @@ class CompiledCrate(NamedTuple):
     licences: str
 
 
+class Vendored(NamedTuple):
+    """A workspace's crates, which a dry run may lack, and where cargo runs."""
+
+    crates: Crates | None
+    top: str = ""
+    package: str = ""
+
+
 class _Places(NamedTuple):
     """This machine's paths in cargo's environment. A key has their names instead."""
 
@@ -51,6 +60,40 @@ class _Places(NamedTuple):
     sdk: str
 
 
+def vendored_crates(
+    context: Context, rust: Rust, tree: Tree, manifest: str, name: str, where: str
+) -> Vendored:
+    if not tree.read:
+        return Vendored(None)
+    files, own_lock = tree.files or {}, Path(f"third_party/{name}.{LOCK}")
+    workspace = Workspace(files, tree.read, manifest, where)
+    fetcher = CrateFetcher(Store().folder, workspace, files, tree.read, own_lock)
+    crates = fetcher.fetch(rust.program("cargo")) if context.request.fetch else fetcher.find()
+    return Vendored(crates, workspace.folder, workspace.package)
+
+
+def accounts_step(name: str, vendored: Vendored, build: Step, used: str) -> Step:
+    """Its target lists the crates that `build` has used, and its output holds their licences."""
+    crates, stem = vendored.crates, used.removesuffix(".used")
+    listing, licences = f"{stem}.crates.json", f"{stem}.licences"
+
+    def describe() -> None:
+        assert crates
+        lock = os.path.join(vendored.top, LOCK)
+        _describe(crates, lock, Path(used).read_text(), listing, licences)
+
+    return Step(
+        Kind.WRITE,
+        f"the crates of {name}",
+        listing,
+        describe,
+        settings=(crates.digest, crates.route) if crates else (),
+        inputs=(used,),
+        needs=(build,),
+        outputs=(licences,),
+    )
+
+
 def plan_crate(
     context: Context,
     target: Target,
@@ -61,16 +104,11 @@ def plan_crate(
 ) -> CompiledCrate:
     tree, stem = trees[binary.package], f"{target.python_work}/cargo/{binary.name}"
     archive, used = f"{stem}.a", f"{stem}.used"
-    listing, licences = f"{stem}.crates.json", f"{stem}.licences"
     rust, triple = find_rust(target.variant, crate.where), rust_target(target.variant)
-    files, crates, top = tree.files or {}, None, ""
-    chosen = ["--locked", "--target", triple, *(f"--features={each}" for each in crate.features)]
-    if tree.read:  # a dry run may not have the sources
-        workspace = Workspace(files, tree.read, crate.manifest, crate.where)
-        own_lock = Path(f"third_party/{binary.name}.{LOCK}")
-        fetcher = CrateFetcher(Store().folder, workspace, files, tree.read, own_lock)
-        crates = fetcher.fetch(rust.program("cargo")) if context.request.fetch else fetcher.find()
-        top, chosen = workspace.folder, ["--package", workspace.package, *chosen]
+    vendored = vendored_crates(context, rust, tree, crate.manifest, binary.name, crate.where)
+    files, (crates, top, package) = tree.files or {}, vendored
+    chosen = ["--package", package, "--locked", "--target", triple]
+    chosen += [f"--features={each}" for each in crate.features]
     vendor = crates.folder / "vendor" if crates else Path()
     program = Located("cargo", lambda: [rust.program("cargo"), *offline_options(vendor)])
     # Any setting in such a table makes cargo skip the build script of that library's crate.
@@ -100,19 +138,15 @@ def plan_crate(
         lines = context.shell.run(report.argv(), cwd=cwd, env=env)
         write_file(used, b"\n".join(re.findall(rb"(?m)^\S+ v\S+", lines)))  # without their paths
 
-    def describe() -> None:
-        assert crates
-        _describe(crates, os.path.join(top, LOCK), Path(used).read_text(), listing, licences)
-
     portable = environment(_Places(*(f"<{name}>" for name in _Places._fields)))
-    vendored = crates.digest if crates else ""
+    digest = crates.digest if crates else ""
     step = Step(
         Kind.CARGO,
         binary.name,
         archive,
         run,
         settings=(
-            *(rust.version, target.toolchain.compiler_identity, vendored, top, pyo3),
+            *(rust.version, target.toolchain.compiler_identity, digest, top, pyo3),
             *map("=".join, portable.items()),
             *filter(None, [whole_sdk(context.ledger, target.toolchain)]),
         ),
@@ -124,17 +158,8 @@ def plan_crate(
         cached=True,
         seconds=120,
     )
-    accounts = Step(
-        Kind.WRITE,
-        f"the crates of {binary.name}",
-        listing,
-        describe,
-        settings=(vendored, crates.route if crates else ""),
-        inputs=(used,),
-        needs=(step,),
-        outputs=(licences,),
-    )
-    return CompiledCrate(step, accounts, listing, licences)
+    accounts = accounts_step(binary.name, vendored, step, used)
+    return CompiledCrate(step, accounts, accounts.target, *accounts.outputs)
 
 
 def _files_in(message: str) -> list[str]:

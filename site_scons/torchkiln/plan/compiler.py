@@ -26,6 +26,10 @@ def driver(target: Target) -> Located:
     return Located("clang", lambda: [target.toolchain.clang, *(["-isysroot", sdk] if sdk else [])])
 
 
+def launcher_variables() -> dict[str, str]:
+    return {k: value for k, value in os.environ.items() if k.startswith(_LAUNCHER_VARIABLES)}
+
+
 def searched_folders(flags: Sequence[str]) -> list[str]:
     folders = []
     for flag, following in pairwise([*flags, ""]):
@@ -79,9 +83,7 @@ def run_compiler(
 ) -> Outcome:
     """`known` are files that the step answers for by other means."""
     depfile, launcher, root = f"{output}.d", context.request.launcher, _working_folder()
-    env = {"PWD": root}
-    if launcher:
-        env |= {k: value for k, value in os.environ.items() if k.startswith(_LAUNCHER_VARIABLES)}
+    env = {"PWD": root} | (launcher_variables() if launcher else {})
     try:
         command = compiler_command(context, target, arguments, output).argv()
         context.shell.run(command, env=env, launched=bool(launcher), listener=listener)

@@ -58,6 +58,12 @@ def framework_step(
     )
 
 
+def signer_of(identity: str) -> tuple[tuple[str, ...], list[str]]:
+    """The settings and the inputs of a step that signs."""
+    key_file = os.path.abspath(os.path.expanduser(identity))
+    return (identity, os.uname().sysname), [] if identity == "-" else [key_file]
+
+
 def sign_step(context: Context, target: Target, unsigned: Step) -> Step:
     identity, name = context.request.identity, os.path.basename(unsigned.folder or "")
     folder = f"{target.dist}/Frameworks/{name}"
@@ -69,14 +75,14 @@ def sign_step(context: Context, target: Target, unsigned: Step) -> Step:
         sign_framework(Path(folder), identity)
         return Outcome(stamp=verify_framework(Path(folder)).to_json().encode())
 
-    key_file = os.path.abspath(os.path.expanduser(identity))
+    settings, keys = signer_of(identity)
     return Step(
         Kind.SIGN,
         name,
         f"{target.stamps}/{name}.codesign",
         sign,
-        settings=(identity, os.uname().sysname),
-        inputs=(unsigned.target, *([] if identity == "-" else [key_file])),
+        settings=settings,
+        inputs=(unsigned.target, *keys),
         needs=(unsigned,),
         folder=folder,
         cached=identity == "-",  # nothing that a private key touched is shared

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from torchkiln.apple.framework import Framework, framework_name
 from torchkiln.declare.recipe import Binary
+from torchkiln.declare.variant import Variant
 from torchkiln.package.wheel_names import Shipped, member_name
 from torchkiln.plan.compiler import driver
 from torchkiln.plan.context import Context, Target
@@ -69,6 +70,13 @@ def framework_of(binary: Binary, target: Target, version: str) -> Framework:
         variant.deployment_target,
         f"app_packages/{installed_path(binary, target)}" if variant.ios else None,
     )
+
+
+def framework_around(binary: Shipped, variant: Variant, version: str) -> Framework:
+    """For a binary that a back end has linked."""
+    origin = f"app_packages/{binary.member.removesuffix('.so')}.fwork" if variant.ios else None
+    facts = (variant.bundle_id_prefix, version, variant.platform, variant.deployment_target)
+    return Framework(framework_name(binary.path), *facts, origin)
 
 
 def plan_link(

@@ -16,7 +16,7 @@ from torchkiln.plan.frameworks import framework_step, licence_files
 from torchkiln.plan.grouping import Compiled
 from torchkiln.plan.kits import Kits
 from torchkiln.plan.link import Linked, framework_of
-from torchkiln.plan.python_tree import PureFiles
+from torchkiln.plan.python_tree import PackageFiles, PureFiles
 from torchkiln.plan.trees import SourceTrees
 from torchkiln.plan.twins import Twins, are_twins
 from torchkiln.steps.step import Step
@@ -45,7 +45,7 @@ class Plan:
             raise KilnError(selection.where, cause, "remove this line.")
 
     @cached_property
-    def distributions(self) -> list[PureFiles]:
+    def distributions(self) -> list[PackageFiles]:
         recipes = self.context.project.recipes().values()
         return [self.package(r.name) for r in recipes if r.distribution and not r.optional]
 
@@ -55,16 +55,21 @@ class Plan:
         recipes = () if self.target.variant.selection else self.context.project.recipes().values()
         return [recipe.name for recipe in recipes if recipe.optional]
 
-    def package(self, name: str) -> PureFiles:
+    def package(self, name: str) -> PackageFiles:
         recipe = self.context.project.recipes()[name]
-        return PureFiles(self.context, self.target, self.trees, self.binaries, recipe)
+        parts = (self.context, self.target, self.trees, self.binaries, recipe)
+        if not recipe.backend:
+            return PureFiles(*parts)
+        from torchkiln.plan.backend_package import BackendPackage
 
-    def wheel_of(self, pure: PureFiles) -> Step:
+        return BackendPackage(*parts)
+
+    def wheel_of(self, pure: PackageFiles) -> Step:
         from torchkiln.plan.wheels import wheel_step
 
         if pure.package not in self._wheels:
-            below = [self.binaries.link(name) for e in pure.linked for name in e.binary.links]
-            parts = (self.context, self.target, pure, list(dict.fromkeys(below)), self.kits)
+            below = list(map(self.binaries.link, pure.links))
+            parts = (self.context, self.target, pure, below, self.kits)
             self._wheels[pure.package] = wheel_step(*parts)
         return self._wheels[pure.package]
 

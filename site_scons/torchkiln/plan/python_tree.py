@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from torchkiln.apple.framework import Framework
 from torchkiln.declare.recipe import Recipe
 from torchkiln.package.revisions import wheel_version
+from torchkiln.package.wheel_names import Shipped
 from torchkiln.plan.binaries import Binaries
 from torchkiln.plan.context import Context, Target
 from torchkiln.plan.copies import Copies
 from torchkiln.plan.frameworks import licence_files
-from torchkiln.plan.link import Linked, framework_of, installed_path
+from torchkiln.plan.link import Linked, framework_around, framework_of, installed_path
 from torchkiln.plan.python_headers import interpreter_for
 from torchkiln.plan.trees import SourceTrees
 from torchkiln.plan.version_file import build_facts
@@ -21,8 +24,35 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.redaction import Redactor
 
 
-class PureFiles:
-    """One distribution's Python files and metadata, without its binaries."""
+class PackageFiles(ABC):
+    """One distribution's Python files and metadata, and what a step that takes them depends on."""
+
+    package: str  # its recipe
+    name: str
+    version: str
+    info: str  # its .dist-info folder
+    trees: SourceTrees
+    linked: list[Linked]  # the binaries that we link for it
+    links: list[str]  # the libraries that its binaries load
+    crates: dict[str, str]  # each Rust module's list of crates
+    needs: tuple[Step, ...]
+    inputs: tuple[str, ...]
+    settings: tuple[str, ...]
+
+    @abstractmethod
+    def contents(self) -> dict[str, Content]: ...
+
+    def found_binaries(self) -> list[Shipped]:
+        """Those that are known only once `needs` have run."""
+        return []
+
+    def sign_steps(self, home: Target) -> list[Step]:
+        """What makes signed frameworks of those."""
+        return []
+
+
+class PureFiles(PackageFiles):
+    """Those that a recipe's `distribution:` lists."""
 
     def __init__(
         self,
@@ -44,6 +74,8 @@ class PureFiles:
                 if not recipes[each.binary.package].distribution
                 if not (target.variant.ios and each.binary.kind == "program")
             ]
+        self.links = list(dict.fromkeys(n for each in self.linked for n in each.binary.links))
+        self.crates = {each.binary.name: each.crates for each in self.linked if each.crates}
         packages = sorted({recipe.name, *(p for each in self.linked for p in each.packages)})
         info = self.info = f"{self.name}-{self.version}.dist-info"
         licences = licence_files(context, trees, packages)
@@ -97,14 +129,19 @@ def _stand_in(linked: Linked, target: Target) -> Content:
     """The binary itself, or what leads to its framework."""
     if not target.variant.apple or linked.binary.kind == "program":
         return Path(linked.step.target)
-    framework = framework_of(linked.binary, target, "0")
+    return _pointer(framework_of(linked.binary, target, "0"), linked.binary.path, target)
+
+
+def _pointer(framework: Framework, place: str, target: Target) -> Content:
     path = f"Frameworks/{framework.name}.framework/{framework.binary_path}"
     if target.variant.ios:
         return f"{path}\n".encode()
-    return Link("../" * (1 + linked.binary.path.count("/")) + path)
+    return Link("../" * (1 + place.count("/")) + path)
 
 
-def python_tree_step(target: Target, pure: Sequence[PureFiles], shipped: Sequence[Linked]) -> Step:
+def python_tree_step(
+    target: Target, pure: Sequence[PackageFiles], shipped: Sequence[Linked]
+) -> Step:
     name = "app_packages" if target.variant.apple else "site-packages"
     folder = f"{target.dist}/{name}"
     stand_ins = {installed_path(each.binary, target): _stand_in(each, target) for each in shipped}
@@ -118,7 +155,12 @@ def python_tree_step(target: Target, pure: Sequence[PureFiles], shipped: Sequenc
     def write() -> None:
         contents: dict[str, Content] = {}
         for each in pure:
-            contents |= (own := each.contents())
+            own = each.contents()
+            for binary in each.found_binaries():
+                framework = framework_around(binary, target.variant, "0")
+                name = (framework.origin or binary.member).removeprefix("app_packages/")
+                own[name] = _pointer(framework, binary.path, target)
+            contents |= own
             if target.variant.ios:  # `embed` and `run` tell the distributions apart by it.
                 names = [*own, *(installed_path(e.binary, target) for e in each.linked)]
                 contents[f"{each.info}/RECORD"] = _listing(names)

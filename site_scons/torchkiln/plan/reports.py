@@ -124,11 +124,17 @@ def audit_step(target: Target, signed: Sequence[Step], needs: Sequence[Step]) ->
     output, dist = f"{target.accounts}/audit.json", target.dist
     # An optional package's frameworks are judged with those that they load, which lie elsewhere.
     paths = [step.folder or "" for step in signed] if target.package else [dist]
+
+    def audit() -> None:
+        # A back end may have made no binary.
+        present = [path for path in paths if os.listdir(path)]
+        write_file(output, require_clean_audit(dist, present).encode())
+
     return Step(
         Kind.AUDIT,
         dist,
         output,
-        lambda: write_file(output, require_clean_audit(dist, paths).encode()),
+        audit,
         inputs=tuple(step.target for step in signed),
         needs=tuple(needs),
         after=tuple(f"{dist}/{name}" for name in ("Frameworks", "app_packages", "manifest.json")),

@@ -13,7 +13,7 @@ from torchkiln.package.wheel_names import wheel_name
 from torchkiln.plan.context import Context, Target
 from torchkiln.plan.kits import SHARED, Kits
 from torchkiln.plan.link import Linked
-from torchkiln.plan.python_tree import PureFiles
+from torchkiln.plan.python_tree import PackageFiles
 from torchkiln.steps.folders import SCRATCH, fill
 from torchkiln.steps.ownership import retire
 from torchkiln.steps.step import Kind, Step
@@ -22,7 +22,11 @@ from torchkiln.support.scratch import scratch_folder
 
 
 def wheel_step(
-    context: Context, target: Target, pure: PureFiles, shipped: Sequence[Linked], kits: Kits | None
+    context: Context,
+    target: Target,
+    pure: PackageFiles,
+    shipped: Sequence[Linked],
+    kits: Kits | None,
 ) -> Step:
     """Where code can be compiled against a wheel, it also holds its recipe's kit."""
     if kits and (target.variant.ios or not kits.kit.in_wheels or kits.package != pure.package):
@@ -33,7 +37,7 @@ def wheel_step(
     name = wheel_name(pure.name, pure.version, target.variant, target.python)
     output = f"{target.dist}/{name}"
     binaries = [each.as_shipped for each in linked]
-    wanted = {name for each in linked for name in each.binary.links}
+    wanted = {*pure.links, *(name for each in linked for name in each.binary.links)}
     beside = [e.as_shipped for e in shipped if e.binary.name in wanted and e not in linked]
     kit_folder = kits.kit.in_wheels if kits else ""
     needs = [*(need for source in sources for need in source.needs), *(e.step for e in linked)]
@@ -41,7 +45,7 @@ def wheel_step(
     behind = pure.trees.behind(needs, held)
     bill = Bill(output, pure.name, pure.version, held, behind, [target.toolchain.version])
     bills = wheel_bills(target.variant.name, name)
-    crates = [each.crates for each in linked if each.crates]
+    crates = list(pure.crates.values())
 
     def write() -> None:
         from torchkiln.package.sbom import wheel_sbom
@@ -56,7 +60,8 @@ def wheel_step(
         with scratch_folder(SCRATCH) as tree:
             kit = kits.copies.contents() if kits else {}
             fill(str(tree), {f"{kit_folder}/{path}": kit[path] for path in kit} | pure.contents())
-            write_wheel(Path(output), tree, binaries, target.variant, target.python, beside, sbom)
+            every = [*binaries, *pure.found_binaries()]
+            write_wheel(Path(output), tree, every, target.variant, target.python, beside, sbom)
         write_bills(bills, [whole])
 
     settings = [word for source in sources for word in source.settings]
@@ -78,7 +83,11 @@ def wheel_step(
 
 
 def _packages_in(
-    context: Context, target: Target, pure: PureFiles, linked: Sequence[Linked], kits: Kits | None
+    context: Context,
+    target: Target,
+    pure: PackageFiles,
+    linked: Sequence[Linked],
+    kits: Kits | None,
 ) -> list[str]:
     """Those whose code, headers or other files the wheel holds."""
     recipes = context.project.recipes()

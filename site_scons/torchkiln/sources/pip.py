@@ -11,6 +11,8 @@ from torchkiln.sources.route import Route
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import PIP, download_with
 
+_FINDER = (sys.executable, "-P", str(Path(__file__).with_name("pip_sdist.py")))
+
 
 def pip_route(source: WheelSource) -> Route:
     key = f"pip {source.requirement} {source.platform} {source.python}"
@@ -19,11 +21,15 @@ def pip_route(source: WheelSource) -> Route:
 
 def sdist_route(source: SdistSource) -> Route:
     def download(folder: Path) -> Path:
-        program = Path(__file__).with_name("pip_sdist.py")
-        download_with("pip", [sys.executable, "-P", program, source.requirement], folder)
+        download_with("pip", [*_FINDER, *source.requirement.split("==")], folder)
         return next(folder.iterdir())
 
     return Route("pip", f"sdist {source.requirement}", source.root, download)
+
+
+def newest_sdist(name: str, version: str, python: str) -> str:
+    """The version, as the index spells it, of the newest source archive that is for `python`."""
+    return download_with("pip", [*_FINDER, name, version, python], Path.cwd()).split()[-1]
 
 
 def _download(source: WheelSource, folder: Path) -> Path:

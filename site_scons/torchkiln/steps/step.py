@@ -24,6 +24,7 @@ class Kind(StrEnum):
     PRECOMPILE = "Precompile"
     COMPILE = "Compile"
     CARGO = "Cargo"
+    BUILD = "Build"
     LINK = "Link"
     ARCHIVE = "Archive"
     BUNDLE = "Bundle"

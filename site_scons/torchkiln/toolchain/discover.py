@@ -30,6 +30,9 @@ _LLVM_NAMES = {
     "install_name_tool": "llvm-install-name-tool",
     "ld": "ld64.lld",
     "lipo": "llvm-lipo",
+    "nm": "llvm-nm",
+    "otool": "llvm-otool",
+    "ranlib": "llvm-ranlib",
     "strip": "llvm-strip",
 }
 

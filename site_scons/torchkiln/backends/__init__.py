@@ -1,0 +1,1 @@
+"""Builds a Python package with its own back end, such as setuptools, for a variant."""
