@@ -3,11 +3,15 @@
 import itertools
 import re
 import runpy
+import shlex
+import subprocess
 import sys
+from functools import cache
 
 import pytest
 
 from apple.xcode import Xcode
+from toolchain.installed import tool
 from torchkiln.declare.project import STOCK, Project
 from torchkiln.plan.context import Context
 from torchkiln.plan.plan import Plan
@@ -19,6 +23,12 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.globs import matcher
 
 ATEN = "aten/src/ATen/"
+#: Each feature's variant, its option in CMake, and its components.
+FEATURES = {
+    "metal": ("ios-device", "USE_PYTORCH_METAL", ("metal", "metal-c++", "metal-export")),
+    "coreml": ("ios-device", "USE_COREML_DELEGATE", ("coreml", "coreml-backend", "coreml-c++")),
+    "mps": ("macos-arm64", "USE_MPS", ("mps", "mps-c++")),
+}
 
 
 @pytest.fixture(scope="module")
@@ -29,19 +39,32 @@ def upstream():
     return pristine
 
 
-@pytest.fixture
-def plan(tmp_path, monkeypatch, upstream):
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory, upstream):
+    @cache
     def make(base, features, xcode=True):
-        (tmp_path / "variants").mkdir()
-        (tmp_path / "variants/gpu.yaml").write_text(f"extends: {base}\nfeatures: {features}\n")
-        if xcode:
-            monkeypatch.setenv("PATH", str(Xcode(tmp_path / "Xcode.app").folder), prepend=":")
-        monkeypatch.chdir(tmp_path)
-        made = Plan(Context(Project(tmp_path), Request("gpu", fetch=False), Ledger(), Shell()))
-        made.binaries.shipped()
+        root = tmp_path_factory.mktemp("gpu")
+        (root / "variants").mkdir()
+        (root / "variants/gpu.yaml").write_text(f"extends: {base}\nfeatures: {features}\n")
+        with pytest.MonkeyPatch.context() as patch:
+            if xcode:
+                patch.setenv("PATH", str(Xcode(root / "Xcode.app").folder), prepend=":")
+            patch.chdir(root)
+            made = Plan(Context(Project(root), Request("gpu", fetch=False), Ledger(), Shell()))
+            made.binaries.shipped()
         return made
 
     return make
+
+
+@pytest.fixture(params=FEATURES)
+def feature(request):
+    return request.param
+
+
+@pytest.fixture
+def planned(plan, feature):
+    return plan(FEATURES[feature][0], f"{{{feature}: on}}")
 
 
 def globbed(upstream, *variables):
@@ -68,48 +91,135 @@ def frameworks(plan):
     return {name for flag, name in itertools.pairwise(link) if flag == "-framework"}
 
 
-def test_metal_compiles_what_upstream_does(plan, upstream):
-    planned = plan("ios-device", "{metal: on}")
-    files = flags_by_file(planned, "metal", "metal-export")
-    assert files.keys() == globbed(upstream, "native_metal_srcs") - globbed(
-        upstream, "metal_test_srcs"
-    )
-    assert len(files) > 30
-    wanted = {"-DUSE_PYTORCH_METAL", "-fobjc-arc", "--target=arm64-apple-ios17.0", "-std=gnu++17"}
-    assert all(wanted <= set(flags) for file, flags in files.items() if file.endswith(".mm"))
-    assert frameworks(planned) == {
-        "Accelerate",
-        "Foundation",
-        "Metal",
-        "MetalPerformanceShaders",
-        "UIKit",
+def words_of(upstream, file, pattern):
+    """The flags that a pattern's group finds in one of upstream's files."""
+    return [w for found in re.findall(pattern, upstream.read(file).decode()) for w in found.split()]
+
+
+def upstreams_flags(upstream, feature, file):
+    """What upstream's release build on clang gives a file of this feature."""
+    top, library = "CMakeLists.txt", "caffe2/CMakeLists.txt"
+    # CMake compiles a .mm file with the flags of C++, unless Objective-C++ is enabled.
+    enablers = words_of(upstream, library, r"if\((.*)\)\n *enable_language\(OBJC OBJCXX")
+    if file.endswith(".mm") and FEATURES[feature][1] in enablers:
+        flags = words_of(upstream, top, r'CMAKE_OBJCXX_FLAGS " (.*)"') if feature == "mps" else []
+    else:
+        flags = [
+            # The version of the ABI is for Linux alone.
+            *words_of(upstream, top, r'if_supported\("(-f(?!abi-version)\S+)" CMAKE_CXX_FLAGS\)'),
+            *words_of(upstream, "cmake/MiscCheck.cmake", r'CAFFE2_VISIBILITY_FLAG "(.*)"'),
+            *words_of(upstream, "cmake/public/utils.cmake", r"LANGUAGE:CXX>: (-f\S+)>"),
+        ]
+    if feature != "mps" and file.endswith(".mm"):
+        flags.append("-fobjc-arc")  # from scripts/build_ios.sh, which the pin leaves out
+    own = rf'{re.escape(file.removeprefix("torch"))} PROPERTIES COMPILE_FLAGS "(.*)"'
+    return flags + words_of(upstream, library, own)
+
+
+@cache
+def in_effect(target, suffix, *flags):
+    """What clang's driver makes of them, once it has applied its defaults and the overrides."""
+    language = {"mm": "objective-c++", "cpp": "c++"}[suffix]
+    command = [tool("clang"), "-###", target, "-std=gnu++17", "-O2", *flags, "-x", language]
+    said = subprocess.run([*command, "-c", "-"], capture_output=True, text=True, check=True).stderr
+    # The driver passes these on if it is told to, though the compiler assumes them for C++17.
+    assumed = {"-faligned-allocation", "-ffp-exception-behavior=ignore", "-fvisibility=default"}
+    return set(shlex.split(said.splitlines()[-1])) - assumed
+
+
+def bear_on_code(flags):
+    """The level of optimization and the processor are ours to choose, for the whole library."""
+    others = r"-(D|I|O|W|w$|mcpu=|std=|-target=|ffile-prefix-map=|f(color-)?diagnostics)"
+    return [flag for flag in flags if not re.match(others, flag)]
+
+
+def macros(flags):
+    return {flag[2:] for flag in flags if flag.startswith("-D")}
+
+
+def test_the_files_are_upstreams(planned, feature, upstream):
+    listed = words_of(upstream, "caffe2/CMakeLists.txt", r"set\(COREML_DELEGATE_SRCS([^)]*)\)")
+    wanted = {
+        "metal": globbed(upstream, "native_metal_srcs") - globbed(upstream, "metal_test_srcs"),
+        "coreml": {name.replace("${TORCH_SRC_DIR}", "torch") for name in listed},
+        "mps": globbed(upstream, "mps_cpp", "mps_mm", "native_mps_cpp", "native_mps_mm")
+        | {"build/gen/torchgen-mps/ATen/RegisterMPS.cpp"},
     }
+    assert flags_by_file(planned, *FEATURES[feature][2]).keys() == wanted[feature]
 
 
-def test_coreml_compiles_what_upstream_does(plan, upstream):
-    planned = plan("ios-simulator", "{coreml: on}")
-    files, text = (
-        flags_by_file(planned, "coreml", "coreml-backend"),
-        upstream.read("caffe2/CMakeLists.txt").decode(),
-    )
-    listed = re.search(r"set\(COREML_DELEGATE_SRCS([^)]*)\)", text)[1]
-    assert files.keys() == set(listed.replace("${TORCH_SRC_DIR}", "torch").split())
-    manual = re.findall(r'DIR\}(\S+coreml\S+) PROPERTIES COMPILE_FLAGS "-fno-objc-arc"', text)
-    assert [file for file in files if "-fno-objc-arc" in files[file]] == [f"torch{manual[0]}"]
-    assert "CoreML" in frameworks(planned)
+def test_no_flag_is_missing_and_none_is_extra(planned, feature, upstream):
+    differences = {}
+    for file, flags in flags_by_file(planned, *FEATURES[feature][2]).items():
+        target = next(flag for flag in flags if flag.startswith("--target="))
+        ours, theirs = (
+            in_effect(target, file.rpartition(".")[2], *bear_on_code(each))
+            for each in (flags, upstreams_flags(upstream, feature, file))
+        )
+        if ours != theirs:
+            differences[file] = {"missing": theirs - ours, "extra": ours - theirs}
+    assert differences == {}
 
 
-def test_mps_compiles_and_links_what_upstream_does(plan, upstream):
+def test_no_macro_is_missing_and_none_is_extra(plan, planned, feature, upstream):
+    """Upstream gives its macros to the whole library, and we to each file that can see them.
+
+    So the other objects stay those of a build without Metal or Core ML. Upstream leaves
+    USE_PYTORCH_METAL out of the .mm files, though only one of those reads it, to register Metal.
+    """
+    base, option, components = FEATURES[feature]
+    appended = rf'if\({option}\)\n(?: *string\(APPEND \w+ ".*"\)\n)+'
+    block = re.search(appended, upstream.read("CMakeLists.txt").decode())[0]
+    private = rf"(?s)if\({option}\)\n  if[^\n]*\n *add_dep.*?definitions\(torch_cpu PRIVATE (\w+)"
+    theirs = {*re.findall(r"-D(\w+)", block), *words_of(upstream, "caffe2/CMakeLists.txt", private)}
+    (usual,) = {
+        frozenset(macros(flags)) for flags in flags_by_file(plan(base, "{}"), "aten").values()
+    }
+    own = [macros(flags) for flags in flags_by_file(planned, *components).values()]
+    assert all(each >= usual for each in own)
+    assert set().union(*own) - usual == theirs
+
+    compiled = flags_by_file(planned, *planned.binaries.compiled)
+    pattern = re.compile(rf"\b({'|'.join(theirs)})\b".encode())
+    for file in filter(matcher(["{aten,c10,caffe2,torch}/**.{h,cpp,mm}"]), upstream.files):
+        if read := set(map(bytes.decode, pattern.findall(upstream.read(file)))):
+            # Any file may include a header.
+            readers = flags_by_file(planned, "aten", "python-core") if file[-2:] == ".h" else [file]
+            assert all(read <= macros(compiled[each]) for each in readers), file
+
+
+def test_the_frameworks_are_upstreams_and_those_that_the_files_import(planned, feature, upstream):
+    """Upstream links MPS's weakly, for systems older than ours. For iOS it links nothing."""
+    folders = {
+        "metal": f"{ATEN}native/metal",
+        "coreml": "torch/csrc/jit/backends/coreml/objc",
+        "mps": f"{ATEN}{{mps,native/mps}}",
+    }
+    files = filter(matcher([f"{folders[feature]}/**.{{h,mm}}"]), upstream.files)
+    code = b"".join(map(upstream.read, files)).decode()
+    imported = set(re.findall(r"#(?:import|include) <([A-Z]\w+)/", code)) - {"ATen"}
+    assert frameworks(planned) - {"Accelerate"} == imported
+    if feature == "mps":
+        assert imported == set(words_of(upstream, "CMakeLists.txt", r"-weak_framework (\w+)"))
+
+
+def test_mps_exports_what_libtorch_python_calls(plan, upstream, tmp_path):
+    """PyTorch's cmake/public/utils.cmake:430 hides symbols in C++ files only."""
+    header = upstream.read(f"{ATEN}native/mps/MetalShaderLibrary.h")
+    assert b"\nclass MetalKernelFunction {" in header  # with no TORCH_API
+    file = f"{ATEN}native/mps/OperationUtils.mm"
+    assert b"MetalKernelFunction::startEncoding" in upstream.read(file)
+    flags = flags_by_file(plan("macos-arm64", "{mps: on}"), "mps")[file]
+    (tmp_path / "a.mm").write_text("struct Kernel { void start(); }; void Kernel::start() {}")
+    subprocess.run([tool("clang"), *flags, "-c", "a.mm"], cwd=tmp_path, check=True)
+    listing = subprocess.check_output([tool("llvm-nm"), "-m", "a.o"], cwd=tmp_path)
+    assert b") external __ZN6Kernel5startEv" in listing
+
+
+def test_the_headers_with_mps_hide_the_ordinary_ones(plan):
     planned = plan("macos-arm64", "{mps: on}")
-    files, top = flags_by_file(planned, "mps"), upstream.read("CMakeLists.txt").decode()
-    listed = globbed(upstream, "mps_cpp", "mps_mm", "native_mps_cpp", "native_mps_mm")
-    assert files.keys() == listed | {"build/gen/torchgen-mps/ATen/RegisterMPS.cpp"}
-    wanted = set(re.search(r'CMAKE_OBJCXX_FLAGS " (-DUSE_MPS.*)"', top)[1].split())
-    assert all(wanted <= set(flags) for flags in files.values())
-    assert frameworks(planned) == {"Accelerate", *re.findall(r"-weak_framework (\w+)", top)}
     for flags in flags_by_file(planned, "native", "python-bindings").values():
         assert flags.index("-Ibuild/gen/torchgen-mps") < flags.index("-Ibuild/gen/torchgen")
-        assert "-DUSE_MPS" in flags
 
 
 def test_every_shader_header_that_mps_includes_is_made(upstream, tmp_path, monkeypatch):
