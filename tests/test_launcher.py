@@ -241,6 +241,21 @@ def test_an_old_python_is_passed_over(checkout, tmp_path):
     assert checkout.run()["has"] == ["kiln_a"]
 
 
+def test_a_build_phase_finds_homebrews_python(checkout, tmp_path):
+    """SwiftLint's README: the PATH of an Xcode build phase has no /opt/homebrew/bin."""
+    del checkout.environment["TORCHKILN_PYTHON"]
+    checkout.environment["PATH"] = only_on_path(tmp_path / "bin", "cat", "cksum")
+    script(tmp_path / "bin/uname", "echo Darwin")
+    script(tmp_path / "bin/python3", "exit 1")  # Apple's is 3.9
+    launcher = checkout.root / "scons"
+    moved = re.sub("/opt/homebrew/|/usr/local/", rf"{tmp_path}\g<0>", launcher.read_text())
+    launcher.write_text(moved)
+    assert "no Python 3.11 or newer" in checkout.run(status=2)["errors"]
+    (tmp_path / "opt/homebrew").mkdir(parents=True)
+    script(tmp_path / "opt/homebrew/bin/python3.13", f'exec "{sys.executable}" "$@"')
+    assert checkout.run()["has"] == ["kiln_a"]
+
+
 @pytest.mark.parametrize("absent", [[], ["cmake", "lld-19", "clang-22", "distcc", "cargo"]])
 def test_ci_installs_only_what_is_missing_then_tests(tmp_path, absent):
     path = only_on_path(tmp_path / "bin", "dirname", "env")

@@ -1,10 +1,12 @@
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from torchkiln.support.errors import KilnError
+from torchkiln.toolchain import interpreter
 from torchkiln.toolchain.interpreter import VARIABLE, find_interpreter, install_requirements
 
 
@@ -13,6 +15,7 @@ def bare_machine(tmp_path, monkeypatch):
     for name in ("PATH", "PYENV_ROOT", "TORCHKILN_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name))
     monkeypatch.delenv(VARIABLE, raising=False)
+    monkeypatch.setattr(interpreter, "_ON_A_MAC", [f"{tmp_path}{f}" for f in interpreter._ON_A_MAC])
 
 
 def install(prefix, version, headers=True):
@@ -38,6 +41,16 @@ def test_the_variable_names_one_for_each_version(tmp_path, monkeypatch):
     old, new = install(tmp_path / "a b", "3.13"), install(tmp_path / "é", "3.14")
     monkeypatch.setenv("TORCHKILN_HOST_PYTHON", f"{new}:{old}")
     assert (find_interpreter("3.13"), find_interpreter("3.14")) == (old, new)
+
+
+def test_a_build_phase_finds_homebrews_python(tmp_path, monkeypatch):
+    """SwiftLint's README: the PATH of an Xcode build phase has no /opt/homebrew/bin."""
+    real = install(tmp_path / "Cellar/Python.framework/Versions/3.13", "3.13")
+    (tmp_path / "opt/homebrew/bin").mkdir(parents=True)
+    (tmp_path / "opt/homebrew/bin/python3.13").symlink_to(real)
+    for system, found in (("linux", None), ("darwin", real)):
+        monkeypatch.setattr(interpreter, "sys", SimpleNamespace(platform=system))
+        assert interpreter.installed_interpreter("3.13") == found
 
 
 def test_refusals(tmp_path, monkeypatch):

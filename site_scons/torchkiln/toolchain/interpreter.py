@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from torchkiln.support.locks import locked
 from torchkiln.support.programs import PIP, download_with
 
 VARIABLE = "TORCHKILN_HOST_PYTHON"
+# The PATH of an Xcode build phase may lack the folders of Homebrew and python.org.
+_ON_A_MAC = ("/opt/homebrew/bin", "/usr/local/bin")
 
 
 def find_interpreter(version: str) -> Path:
@@ -102,7 +105,7 @@ def _named_interpreter(version: str) -> Path | None:
 
 def _candidates(version: str) -> Iterator[Path]:
     program = f"python{version}"
-    for folder in os.get_exec_path():
+    for folder in (*os.get_exec_path(), *(_ON_A_MAC if sys.platform == "darwin" else ())):
         yield Path(folder, program)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     installed = pyenv.glob(f"versions/{version}.*/bin/{program}")
