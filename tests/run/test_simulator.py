@@ -21,10 +21,12 @@ from torchkiln.embed.options import EmbedOptions
 from torchkiln.embed.wheelhouse import WheelRequest
 from torchkiln.run import runners
 from torchkiln.run.simulator import run_in_simulator
+from torchkiln.run.testbed import clone_testbed, open_python
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import remove, write_file
 
 SLICE = "ios-arm64_x86_64-simulator"
+PLIST, MAIN = "iOSTestbed/iOSTestbed-Info.plist", "iOSTestbed/main.m"
 PROJECT = "iOSTestbed.xcodeproj/project.pbxproj"
 # Apple/testbed's driver passes on xcodebuild's status, which is 65 for any failure. Its app runs
 # the first argument as a module, in app/, with app/ and app_packages/ on the path.
@@ -68,6 +70,8 @@ def python(tmp_path):
     write_file(python / "build/utils.sh", b"")
     write_file(python.with_name("testbed") / "__main__.py", DRIVER)
     write_file(python.with_name("testbed") / PROJECT, SETTINGS)
+    write_file(python.with_name("testbed") / PLIST, plistlib.dumps({}))
+    write_file(python.with_name("testbed") / MAIN, b"")
     (python.with_name("testbed") / "Python.xcframework").symlink_to("../Python.xcframework")
     return python
 
@@ -110,6 +114,28 @@ def test_the_old_layout_runs_in_the_pinned_testbed(tmp_path, run, old_python, te
     tools.add("xcodebuild")
     with pytest.raises(KilnError, match="without running the program"):
         run("-c", "pass", python=old_python, testbed=testbed)
+
+
+def test_the_app_gets_one_scene_delegate(tmp_path, old_python, testbed):
+    """beeware/toga#4695: built with the SDK of iOS 27, an app without one is ended at launch.
+
+    CPython's Platforms/Apple/testbed names its own by the same keys.
+    """
+    clone, again, python = tmp_path / "clone", tmp_path / "again", open_python(old_python, "arm64")
+    clone_testbed(python, testbed, "17.0", clone)
+    before, info = (plistlib.loads((each / PLIST).read_bytes()) for each in (testbed, clone))
+    assert before.pop("UIApplicationSceneManifest")["UISceneConfigurations"] == {}
+    scenes = info.pop("UIApplicationSceneManifest")["UISceneConfigurations"]
+    assert info == before
+    [scene] = scenes["UIWindowSceneSessionRoleApplication"]
+    name, code = scene["UISceneDelegateClassName"], (clone / MAIN).read_text()
+    assert code.startswith((testbed / MAIN).read_text())
+    assert f"@interface {name} : UIResponder <UIWindowSceneDelegate>" in code
+    assert f"@implementation {name}\n" in code
+    assert "main.m in Sources" in (clone / PROJECT).read_text()
+
+    clone_testbed(python, clone, "17.0", again)
+    assert all((again / f).read_bytes() == (clone / f).read_bytes() for f in (PLIST, MAIN))
 
 
 def test_the_new_layout_runs_in_its_own_testbed(tmp_path, run, python, capfd):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchkiln.apple.macho import parse_version
+from torchkiln.apple.plists import dump_plist, read_plist
 from torchkiln.declare.variant import Variant
 from torchkiln.embed.destination import python_in
 from torchkiln.support.errors import KilnError
@@ -22,9 +23,17 @@ APP = "iOSTestbed"
 _XCFRAMEWORK = "Python.xcframework"
 _SLICE = "ios-arm64_x86_64-simulator"
 _PROJECT = f"{APP}.xcodeproj/project.pbxproj"
+_PLIST, _MAIN = f"{APP}/{APP}-Info.plist", f"{APP}/main.m"
 _INSTALLER = "build/utils.sh"
 _LEFT_OUT = re.compile(r"(Python\.xcframework|DerivedData|[^/]*\.xcresult)(/|$)")
 _UNPACK = "unpack a whole release for iOS, and name the Python.xcframework in it."
+_SCENE_DELEGATE = b"""
+@interface KilnSceneDelegate : UIResponder <UIWindowSceneDelegate>
+@property(nonatomic, strong) UIWindow *window;
+@end
+@implementation KilnSceneDelegate
+@end
+"""
 
 
 @dataclass(frozen=True)
@@ -72,10 +81,25 @@ def clone_testbed(
     setting = f"IPHONEOS_DEPLOYMENT_TARGET = {deployment_target};".encode()
     project = (clone / _PROJECT).read_bytes()
     write_file(clone / _PROJECT, re.sub(rb"IPHONEOS_DEPLOYMENT_TARGET = [^;]*;", setting, project))
+    _add_scene_delegate(clone)
+
+
+def _add_scene_delegate(clone: Path) -> None:
+    """iOS ends an app that has none at launch, if it was built with the SDK of iOS 27."""
+    info = read_plist(clone / _PLIST)
+    if "UISceneDelegateClassName" in repr(info):
+        return
+    scene = {"UISceneConfigurationName": "Main", "UISceneDelegateClassName": "KilnSceneDelegate"}
+    info["UIApplicationSceneManifest"] = {
+        "UIApplicationSupportsMultipleScenes": False,
+        "UISceneConfigurations": {"UIWindowSceneSessionRoleApplication": [scene]},
+    }
+    write_file(clone / _PLIST, dump_plist(info))
+    write_file(clone / _MAIN, (clone / _MAIN).read_bytes() + _SCENE_DELEGATE)
 
 
 def _is_testbed(folder: Path) -> bool:
-    return (folder / "__main__.py").is_file() and (folder / _PROJECT).is_file()
+    return all((folder / name).is_file() for name in ("__main__.py", _PROJECT, _PLIST, _MAIN))
 
 
 def check_simulator(variant: Variant, python_xcframework: str) -> str:
