@@ -182,13 +182,15 @@ def _environment(
     sysroot = at.sdk if target.toolchain.sdk else cross.sysroot
     common += ["-isysroot", sysroot] if sysroot else []
     system = "IPHONEOS" if variant.ios else "MACOSX"
+    # It links build scripts. On a Mac, only this clang finds an SDK without being given one.
+    linker = "/usr/bin/cc" if rust.host.endswith("-apple-darwin") else at.clang
     return {
         "RUSTC": at.rustc,
         "CARGO_HOME": f"{work}/home",
         "CARGO_TARGET_DIR": f"{work}/target",
         "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(options),
         "CARGO_PROFILE_RELEASE_DEBUG": "false",
-        f"CARGO_TARGET_{rust.host.upper().replace('-', '_')}_LINKER": at.clang,
+        f"CARGO_TARGET_{rust.host.upper().replace('-', '_')}_LINKER": linker,
         "PYO3_CONFIG_FILE": f"{work}/pyo3.txt",
         "CRATE_CC_NO_DEFAULTS": "1",
         "CC_SHELL_ESCAPED_FLAGS": "1",
