@@ -10,6 +10,7 @@ from pathlib import Path
 
 from drivers import emulated
 from drivers.process import environment
+from torchkiln.apple.macho import parse_version
 from torchkiln.declare.project import STOCK
 from torchkiln.embed.options import EmbedOptions
 from torchkiln.embed.wheelhouse import WheelRequest
@@ -18,11 +19,13 @@ from torchkiln.plan.kits import LITE, SHARED, STATIC, Kits
 from torchkiln.plan.link import system_flags
 from torchkiln.plan.plan import Plan
 from torchkiln.run.launch import Launch
+from torchkiln.run.runners import InSimulator
 from torchkiln.steps.step import Step
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import run
 from torchkiln.support.scratch import scratch_folder
 from torchkiln.support.terminal import say
+from torchkiln.toolchain.simctl import choose_simulator
 
 _NAME = "check-examples"
 _EXAMPLES = STOCK / "examples/libtorch"
@@ -38,6 +41,10 @@ def needs_of_examples(plan: Plan) -> list[Step]:
     kits, forms = _forms(plan)
     if not shutil.which("cmake"):
         raise KilnError(_NAME, "cmake is not installed", "install it, and make too.")
+    if isinstance(emulated.runner_of(plan), InSimulator):
+        # From Xcode 26 the usual simulator runs only arm64. Say so before the build.
+        variant = plan.target.variant
+        choose_simulator(variant.arch, parse_version(variant.deployment_target) or (0, 0, 0))
     emulator = plan.emulator if emulated.is_emulated(plan) else []
     return [*(kits.step(form) for form in forms), kits.toolchain_step, *emulator]
 
