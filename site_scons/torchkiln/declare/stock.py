@@ -17,7 +17,7 @@ from torchkiln.support.errors import KilnError
 
 _PACKAGES = {"drivers": "checks", "measure": "tools"}
 #: The commands that are not the engine's, each with its module.
-STOCK_COMMANDS = {"measure": "measure.command"}
+STOCK_COMMANDS = {"measure": "measure.command", "try-mac": "drivers.mac.command"}
 
 
 class CheckTarget(NamedTuple):

@@ -35,4 +35,5 @@ COMMANDS = {
     "sbom": "print an SBOM of every recipe, with its advisories",
     "release": "gather wheels and xcframeworks, with checksums, an index and an SBOM",
     "measure": f"benchmarks of the build and of the built {product().distribution}",
+    "try-mac": "on a Mac, build and try all that needs one, and write a report",
 }

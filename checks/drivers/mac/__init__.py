@@ -1,0 +1,1 @@
+"""`try-mac`, which builds and tries all that needs a real Mac."""
