@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from drivers.mac.steps import STEPS as MAC_STEPS
 from torchkiln.declare.project import Project
 from torchkiln.package.release_folder import write_folder
 from torchkiln.support.files import write_file
@@ -74,11 +75,67 @@ def test_only_a_tag_gets_the_right_to_write():
 
 
 def test_logs_and_reports_are_uploaded_after_a_failure_too():
-    for name in ("test", "build", "plain", "release", "gpu"):
+    for name in ("test", "build", "plain", "release", "mac", "compare"):
         uploads = [s for s in WORKFLOW["jobs"][name]["steps"] if "upload-" in s.get("uses", "")]
         kept = "".join(s["with"]["path"] for s in uploads if "always()" in s.get("if", ""))
         assert "/build.log" in kept and "/summary.json" in kept, name
-        assert "/reports/" in kept or name in ("release", "gpu")
+        assert "/reports/" in kept or name in ("release", "mac")
+        assert "build/try-mac/py3.*/" in kept or name not in ("build", "mac")
+
+
+def test_the_pages_actions_do_not_need_node_20():
+    """actions/deploy-pages#410: Node 20 is leaving GitHub's runners, and v5 does without it."""
+    used = dict(step["uses"].split("@v") for step in STEPS if "-pages" in step.get("uses", ""))
+    assert used.keys() == {"actions/upload-pages-artifact", "actions/deploy-pages"}
+    assert min(map(int, used.values())) >= 5
+
+
+def test_the_mac_jobs_try_every_step_that_needs_no_key():
+    jobs = WORKFLOW["jobs"]
+    variants = re.findall(r'"([\w-]+)"', jobs["build"]["strategy"]["matrix"]["variant"])
+    own = step_named("Try this variant on the Mac")["run"].split()[2:]
+    others = [
+        w for job in jobs["mac"]["strategy"]["matrix"]["include"] for w in job["steps"].split()
+    ]
+    words = {*variants, *own, *others} - {"linux-host", "--tolerate"}
+    tried = {name for name in MAC_STEPS if {name, name.partition(".")[0]} & words}
+    assert words <= tried | {name.partition(".")[0] for name in tried}
+    needed = {need for name in tried for need in MAC_STEPS[name].needs}
+    assert MAC_STEPS.keys() - tried - needed == {"keychain"}
+
+
+def test_a_mac_tries_each_python_and_shows_its_report_after_a_failure_too(runner):
+    fails_once = 'sys.exit("python=3.13" in sys.argv)'
+    runner.program("torchkiln", RECORDER + fails_once)
+    runner.program("xcrun", "#!/bin/sh\necho 26.0\n")
+    runner.program("xcodebuild")
+    for version in ("3.13", "3.14"):
+        write_file(runner.folder / f"build/try-mac/py{version}/report.md", version.encode())
+    env = {"PYTHONS": "3.13,3.14", "GITHUB_STEP_SUMMARY": "summary"}
+    assert runner.run(ROOT / ".github/scripts/try-mac.sh", "mps", **env).returncode == 1
+    assert runner.calls() == [
+        ["xcodebuild", "-downloadPlatform", "iOS"],
+        ["torchkiln", "try-mac", "python=3.13", "mps"],
+        ["torchkiln", "try-mac", "python=3.14", "mps"],
+    ]
+    assert (runner.folder / "summary").read_text() == "3.133.14"
+
+
+def test_the_comparisons_run_on_what_the_build_job_compiled(runner):
+    runner.program("torchkiln")
+    job = WORKFLOW["jobs"]["compare"]
+    checks = job["strategy"]["matrix"]["check"]
+    assert checks == ["check-official", "check-today", "check-regressions"]
+    assert runner.script("import.sh").returncode == 0  # the build may have failed
+    write_file(runner.folder / "archives/v.cache.tar", b"")
+    assert runner.script("import.sh").returncode == 0
+    script = step_named("Build and compare")["run"]
+    assert runner.run("bash", "-e", "-c", script, VARIANT="v", CHECK=checks[0]).returncode == 0
+    assert runner.calls() == [
+        ["torchkiln", "cache", "import", "archives/v.cache.tar"],
+        ["torchkiln", "variant=v", "all", "wheels"],
+        ["torchkiln", "variant=v", "check-official"],
+    ]
 
 
 def test_one_variants_restore_key_never_matches_anothers(runner):
@@ -122,12 +179,14 @@ def test_the_build_makes_wheels_and_the_release_takes_the_same_variants(runner):
     inputs = WORKFLOW[True]["workflow_call"]["inputs"]  # YAML reads `on` as true
     env = {"VARIANT": "mine", "TARGETS": inputs["targets"]["default"], "VARIANTS": "mine,other"}
     env |= {"WHEELS_ONLY": "true", "RELEASE_URL": "https://example.org/v1", "REVISION": "7"}
+    env["PYTHONS"] = re.search(r"'(.*)'", WORKFLOW["env"]["PYTHONS"])[1]
     for name in ("Build", "Gather the release"):
         assert runner.run("bash", "-e", "-c", step_named(name)["run"], **env).returncode == 0
     settings = ["no_xcframeworks=true", "release_url=https://example.org/v1", "revision=7"]
     assert runner.calls() == [
-        ["torchkiln", "variant=mine", "all", "wheels"],
-        ["torchkiln", "release", *settings, "mine", "other"],
+        ["torchkiln", "variant=mine", "python=3.13", "all", "wheels"],
+        ["torchkiln", "variant=mine", "python=3.14", "all", "wheels"],
+        ["torchkiln", "release", *settings, "python=3.13,3.14", "mine", "other"],
     ]
 
 

@@ -21,6 +21,10 @@ on:
         description: The variants to build and release, as a JSON list
         type: string
         default: '["ios-device", "ios-simulator"]'
+      python:
+        description: The versions of CPython to build for, separated by commas
+        type: string
+        default: "3.13"
       toolchain:
         description: xcode, on macOS, or llvm, on Debian
         type: string
@@ -53,6 +57,7 @@ env:
   TORCHKILN_CACHE_SIZE: 3G
   # Inputs are empty unless another repository calls this workflow.
   CALLED: ${{ inputs.torchkiln-repository != '' }}
+  PYTHONS: ${{ inputs.python || '3.13,3.14' }}
 
 jobs:
   test:
@@ -103,11 +108,6 @@ jobs:
       VARIANT: ${{ matrix.variant }}
       TOOLCHAIN: ${{ matrix.toolchain }}
       TARGETS: ${{ inputs.targets || 'all wheels' }}
-      # Each machine checks the variants that it can run.
-      CHECK: >-
-        ${{ !inputs.torchkiln-repository && contains(
-        fromJSON('["llvm:linux-host", "llvm:ios-device", "xcode:ios-simulator", "xcode:macos-arm64"]'),
-        format('{0}:{1}', matrix.toolchain, matrix.variant)) }}
     steps:
       - name: Install what a checkout and a cache need
         if: env.TOOLCHAIN == 'llvm'
@@ -118,7 +118,9 @@ jobs:
       - uses: actions/setup-python@v6
         if: env.TOOLCHAIN == 'xcode'
         with:
-          python-version: "3.13"
+          python-version: |
+            3.14
+            3.13
 
       - name: Check out the project
         uses: actions/checkout@v6
@@ -133,26 +135,20 @@ jobs:
           path: .torchkiln
           persist-credentials: false
 
+      # Debian has one version of Python, and the others come from conda-forge.
+      - uses: mamba-org/setup-micromamba@v3
+        if: env.TOOLCHAIN == 'llvm' && env.PYTHONS != '3.13'
+        with:
+          init-shell: none
+
       - name: Install the compilers, Rust and torchkiln
         run: .torchkiln/.github/scripts/install.sh
 
-      # The release also holds the testbed that runs this Python.
-      - name: Install a simulator and a Python for it
-        if: env.CHECK == 'true' && matrix.variant == 'ios-simulator'
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          sdk=$(xcrun --sdk iphonesimulator --show-sdk-version)
-          runtimes=$(xcrun simctl list runtimes available)
-          [[ $runtimes == *"iOS $sdk "* ]] || xcodebuild -downloadPlatform iOS
-          mkdir "$RUNNER_TEMP/python"
-          cd "$RUNNER_TEMP/python"
-          gh release download 3.13-b13 --repo beeware/Python-Apple-support --pattern '*-iOS-support*'
-          tar -xzf Python-3.13-iOS-support.*.tar.gz
-          echo "WITH_PYTHON=python_xcframework=$PWD/Python.xcframework" >> "$GITHUB_ENV"
-
       - name: Check the machine
-        run: torchkiln "variant=$VARIANT" ${WITH_PYTHON:+"$WITH_PYTHON"} doctor
+        run: |
+          for python in ${PYTHONS//,/ }; do
+            torchkiln "variant=$VARIANT" "python=$python" doctor
+          done
 
       - name: Restore the pinned sources
         id: sources
@@ -185,7 +181,9 @@ jobs:
         timeout-minutes: 220
         run: |
           read -ra targets <<< "$TARGETS"
-          torchkiln "variant=$VARIANT" ${WITH_PYTHON:+"$WITH_PYTHON"} "${targets[@]}"
+          for python in ${PYTHONS//,/ }; do
+            torchkiln "variant=$VARIANT" "python=$python" "${targets[@]}"
+          done
 
       # Now, since each later run of torchkiln writes its own.
       - name: Upload the build's log
@@ -226,8 +224,10 @@ jobs:
       - name: Pack the results
         run: |
           read -ra targets <<< "$TARGETS"
-          torchkiln "variant=$VARIANT" ${WITH_PYTHON:+"$WITH_PYTHON"} "${targets[@]}" cache-export
-          tar -C dist -cf "dist/$VARIANT.tar" "$VARIANT"
+          for python in ${PYTHONS//,/ }; do
+            torchkiln "variant=$VARIANT" "python=$python" "${targets[@]}" cache-export
+          done
+          (cd dist && tar -cf "$VARIANT.tar" "$VARIANT"*/)
 
       - name: Upload the results
         uses: actions/upload-artifact@v6
@@ -240,19 +240,27 @@ jobs:
         uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.variant }}-${{ matrix.toolchain }}-cache
-          path: dist/${{ matrix.variant }}.cache.tar
+          path: dist/*.cache.tar
           if-no-files-found: error
           retention-days: 14
 
-      # On Linux, ios-device runs under qemu, whose parts the check downloads with apt.
-      - name: Run the acceptance suite
-        if: env.CHECK == 'true'
-        timeout-minutes: 90
-        run: torchkiln "variant=$VARIANT" check ${WITH_PYTHON:+"$WITH_PYTHON"}
+      # ios-device runs under qemu, whose parts the check downloads.
+      - name: Run the acceptance suite and the C++ examples
+        if: env.CALLED != 'true' && env.TOOLCHAIN == 'llvm'
+        timeout-minutes: 120
+        run: |
+          torchkiln "variant=$VARIANT" check-examples
+          if [[ $VARIANT == linux-host || $VARIANT == ios-device ]]; then
+            for python in ${PYTHONS//,/ }; do
+              torchkiln "variant=$VARIANT" "python=$python" check
+            done
+          fi
 
-      - name: Build the C++ examples
-        if: env.CALLED != 'true'
-        run: torchkiln "variant=$VARIANT" check-examples
+      # The usual simulator cannot run x86-64. The release links the examples for that slice.
+      - name: Try this variant on the Mac
+        if: ${{ !cancelled() && env.CALLED != 'true' && env.TOOLCHAIN == 'xcode' }}
+        timeout-minutes: 120
+        run: .github/scripts/try-mac.sh "$VARIANT" --tolerate ios-simulator-x86_64.examples
 
       - name: Upload the reports of the audit and the checks
         if: always() && steps.build.outcome != 'skipped'
@@ -263,6 +271,7 @@ jobs:
             build/*/py3.*/audit.json
             build/*/py3.*/packages/*/audit.json
             build/*/py3.*/reports/
+            build/try-mac/py3.*/
             build/${{ matrix.variant }}/build.log
             build/${{ matrix.variant }}/summary.json
 
@@ -334,7 +343,9 @@ jobs:
       - uses: actions/setup-python@v6
         if: env.TOOLCHAIN == 'xcode'
         with:
-          python-version: "3.13"
+          python-version: |
+            3.14
+            3.13
 
       - name: Check out the project
         uses: actions/checkout@v6
@@ -349,6 +360,12 @@ jobs:
           path: .torchkiln
           persist-credentials: false
 
+      # Debian has one version of Python, and the others come from conda-forge.
+      - uses: mamba-org/setup-micromamba@v3
+        if: env.TOOLCHAIN == 'llvm' && env.PYTHONS != '3.13'
+        with:
+          init-shell: none
+
       - name: Install the compilers, Rust and torchkiln
         run: .torchkiln/.github/scripts/install.sh
 
@@ -359,17 +376,13 @@ jobs:
           path: archives
 
       - name: Import each variant's objects
-        run: |
-          for archive in archives/*.cache.tar; do
-            torchkiln cache import "$archive"
-            rm "$archive"
-          done
+        run: .torchkiln/.github/scripts/import.sh
 
       - name: Gather the release
         run: |
           IFS=, read -ra variants <<< "$VARIANTS"
           torchkiln release "no_xcframeworks=$WHEELS_ONLY" "release_url=$RELEASE_URL" \
-            "revision=$REVISION" "${variants[@]}"
+            "revision=$REVISION" "python=$PYTHONS" "${variants[@]}"
 
       - name: Link the examples against the xcframeworks
         if: env.CALLED != 'true'
@@ -453,50 +466,114 @@ jobs:
           path: release
       - name: Take the index, which links to the release's assets
         run: mkdir site && mv release/simple site/
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
 
-  gpu:
-    if: ${{ !inputs.torchkiln-repository }}
-    name: ${{ matrix.feature }}
+  # What needs several variants, or a feature. Nothing waits for it, so all of it is tried.
+  mac:
+    needs: build
+    if: ${{ !cancelled() && !inputs.torchkiln-repository }}
+    name: ${{ matrix.name }} (xcode)
     strategy:
       fail-fast: false
       matrix:
+        # GitHub's Macs are virtual, and have no Metal Performance Shaders.
         include:
-          - { feature: metal, base: ios-device }
-          - { feature: coreml, base: ios-device }
-          - { feature: mps, base: macos-arm64 }
+          - { name: libtorch, steps: doctor sdk swiftpm pod, python: "3.13" }
+          - { name: briefcase, steps: briefcase, python: "3.13,3.14" }
+          - { name: metal, steps: metal --tolerate metal.run, python: "3.13" }
+          - { name: coreml, steps: coreml, python: "3.13" }
+          - { name: mps, steps: mps --tolerate mps.run, python: "3.13" }
     runs-on: macos-26
     timeout-minutes: 350
     env:
-      FEATURE: ${{ matrix.feature }}
-      BASE: ${{ matrix.base }}
+      TOOLCHAIN: xcode
+      PYTHONS: ${{ matrix.python }}
+      STEPS: ${{ matrix.steps }}
+      TORCHKILN_CACHE_SIZE: 10G
     steps:
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: |
+            3.14
+            3.13
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/cache@v5
+      - name: Install the compilers, Rust and torchkiln
+        run: .github/scripts/install.sh
+      - uses: actions/download-artifact@v7
         with:
-          path: |
-            ~/torchkiln/store/trees
-            ~/torchkiln/cache
-          key: ${{ matrix.feature }}-${{ hashFiles('third_party/**', 'patches/**', 'variants/**') }}
-          restore-keys: ${{ matrix.feature }}-
-      - name: Build
+          pattern: "*-xcode-cache"
+          merge-multiple: true
+          path: archives
+      - name: Import each variant's objects
+        run: .github/scripts/import.sh
+      - name: Try these steps on the Mac
+        timeout-minutes: 320
         run: |
-          printf 'extends: %s\nfeatures: {%s: on}\n' "$BASE" "$FEATURE" > variants/gpu.yaml
-          ./scons variant=gpu
-      - name: Upload the build's log
+          read -ra steps <<< "$STEPS"
+          .github/scripts/try-mac.sh "${steps[@]}"
+      - name: Upload the report and the logs
         if: always()
         uses: actions/upload-artifact@v6
         with:
-          name: ${{ matrix.feature }}-logs
+          name: ${{ matrix.name }}-reports
           path: |
-            build/gpu/build.log
-            build/gpu/summary.json
+            build/try-mac/py3.*/
+            build/try-mac/*/build/*/build.log
+            build/try-mac/*/build/*/summary.json
+            build/*/build.log
+            build/*/summary.json
+
+  compare:
+    needs: build
+    if: ${{ !cancelled() && !inputs.torchkiln-repository }}
+    name: ${{ matrix.check }} (${{ matrix.variant }})
+    strategy:
+      fail-fast: false
+      matrix:
+        check: [check-official, check-today, check-regressions]
+        variant: [linux-host, ios-device]
+        exclude:
+          - { check: check-today, variant: ios-device }
+    runs-on: ubuntu-24.04
+    container: debian:trixie
+    timeout-minutes: 350
+    env:
+      TOOLCHAIN: llvm
+      VARIANT: ${{ matrix.variant }}
+      CHECK: ${{ matrix.check }}
+    steps:
+      - name: Install what a checkout and a cache need
+        run: |
+          apt-get update
+          apt-get install -y --no-install-recommends ca-certificates git zstd
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Install the compilers, Rust and torchkiln
+        run: .github/scripts/install.sh
+      - uses: actions/download-artifact@v7
+        with:
+          name: ${{ matrix.variant }}-llvm-cache
+          path: archives
+      - name: Import each variant's objects
+        run: .github/scripts/import.sh
+      # Apart, since check-regressions tests only the optional packages that are built already.
+      - name: Build and compare
+        run: |
+          torchkiln "variant=$VARIANT" all wheels
+          torchkiln "variant=$VARIANT" "$CHECK"
+      - name: Upload the log and the reports
+        if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: ${{ matrix.check }}-${{ matrix.variant }}-reports
+          path: |
+            build/*/py3.*/reports/
+            build/*/build.log
+            build/*/summary.json
