@@ -11,7 +11,8 @@
 #pragma GCC visibility push(default)
 
 // Exports names that need no translation. The loader binds them straight to a Linux library, or
-// to whatever is loaded if `library` is "". Each word is NAME, NAME=LINUX_NAME or PREFIX*.
+// to whatever is loaded if `library` is "". Each word is NAME, NAME=LINUX_NAME, PREFIX*, or
+// PREFIX*SUFFIX=ENDING, for names whose Linux form has that ending in place of the suffix.
 //
 // A function qualifies if its types, constants and error numbers are the same on both systems, it
 // is not variadic, and no two neighbouring arguments on the stack are narrower than 8 bytes.

@@ -25,7 +25,6 @@
 #define FORTRAN_NAME(name) #name "_ "
 FORWARD("libopenblas.so.0", CBLAS(C_NAME) LAPACK(FORTRAN_NAME));
 
-// The names with 64-bit integers that iOS 16.4 added, which NumPy uses.
-#define C_NAME_64(name) "cblas_" #name "$NEWLAPACK$ILP64=cblas_" #name " "
-#define FORTRAN_NAME_64(name) #name "$NEWLAPACK$ILP64=" #name "_ "
-FORWARD("libopenblas64.so.0", CBLAS(C_NAME_64) LAPACK(FORTRAN_NAME_64) ALL(FORTRAN_NAME_64, copy));
+// The names that iOS 16.4 added. SciPy uses the first kind, and NumPy those with 64-bit integers.
+FORWARD("libopenblas.so.0", "cblas_*$NEWLAPACK= *$NEWLAPACK=_");
+FORWARD("libopenblas64.so.0", "cblas_*$NEWLAPACK$ILP64= *$NEWLAPACK$ILP64=_");

@@ -14,7 +14,17 @@ static void *linux_symbol(const char *library, const char *name) {
   return linux_dlsym(handle, name);
 }
 
-// Each entry is a library, then a list of NAME, NAME=LINUX_NAME or PREFIX*. Both end with a zero.
+// For a word PREFIX*SUFFIX=ENDING, given its text from the star on.
+static void *with_other_ending(const char *library, const char *name, const char *star) {
+  const char *ending = strchr(star, '=') + 1;
+  int suffix = ending - star - 2, stem = strlen(name) - suffix;
+  char other[128];
+  if (stem < 0 || strncmp(name + stem, star + 1, suffix)) return NULL;
+  snprintf(other, sizeof other, "%.*s%.*s", stem, name, (int)strcspn(ending, " "), ending);
+  return linux_symbol(library, other);
+}
+
+// Each entry is a library, then a list of the words that stand_in.h describes. Both end with a zero.
 void *find_forwarded(const struct image *image, const char *name) {
   struct bytes table = section_named(image, "__TEXT", "__forwards");
   const char *library = (const char *)table.start, *end = library + table.size;
@@ -26,7 +36,12 @@ void *find_forwarded(const struct image *image, const char *name) {
       while (*rest && *word == *rest) word++, rest++;
       const char *after = word;
       while (*after && *after != ' ') after++;
-      if (*word == '*' || (!*rest && word == after)) return linux_symbol(library, name);
+      if (*word == '*' && word + 1 != after) {
+        void *found = with_other_ending(library, name, word);
+        if (found) return found;
+      } else if (*word == '*' || (!*rest && word == after)) {
+        return linux_symbol(library, name);
+      }
       if (!*rest && *word == '=') {
         char other[128];
         snprintf(other, sizeof other, "%.*s", (int)(after - word - 1), word + 1);

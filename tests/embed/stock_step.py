@@ -20,8 +20,8 @@ with open(path, 'wb') as stream:
 _CODESIGN = f"""
 sys.path.insert(0, {str(Path(torchkiln.__file__).parents[1])!r})
 from pathlib import Path
-from torchkiln.apple.codesign import _sign_ad_hoc, open_bundle
-_sign_ad_hoc(open_bundle(Path(sys.argv[-1])))
+from torchkiln.apple.codesign import sign_ad_hoc, open_bundle
+sign_ad_hoc(open_bundle(Path(sys.argv[-1])))
 """
 
 

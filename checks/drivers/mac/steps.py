@@ -10,7 +10,7 @@ from drivers.mac.bench import SCRIPTS, Bench
 from drivers.mac.trial import Lacking, Trial
 from drivers.suites import CHECKS
 from torchkiln.apple.bundle import open_bundle
-from torchkiln.apple.codesign import AD_HOC, _sign_ad_hoc, verify_framework
+from torchkiln.apple.codesign import AD_HOC, sign_ad_hoc, verify_framework
 from torchkiln.support.errors import KilnError
 from torchkiln.toolchain.xcode import xcrun
 
@@ -43,7 +43,7 @@ def _our_signatures(variant: str, bench: Bench) -> None:
     """A Mac signs with codesign. Here it judges the signatures that we write on Linux."""
     for built in bench.files(bench.dist(variant), "Frameworks/*.framework"):
         copy = shutil.copytree(built, bench.scratch / variant / built.name, symlinks=True)
-        _sign_ad_hoc(open_bundle(copy))
+        sign_ad_hoc(open_bundle(copy))
         bench.run("codesign", "--verify", "--strict", "--verbose", copy)
 
 

@@ -92,7 +92,7 @@ def _sign_with_rcodesign(bundle: Bundle, identity: str) -> None:
     run(["rcodesign", "sign", *options, str(bundle.folder.absolute())], fix)
 
 
-def _sign_ad_hoc(bundle: Bundle) -> None:
+def sign_ad_hoc(bundle: Bundle) -> None:
     seal = seal_resources(bundle)
     files = {INFO_SLOT: bundle.info_path.read_bytes(), RESOURCES_SLOT: seal}
     signed = [sign_slice(image, bundle.identifier, files) for image in read_slices(bundle.binary)]
@@ -112,7 +112,7 @@ def sign_framework(folder: Path, identity: str = AD_HOC) -> None:
     if _on_mac():
         _sign_with_codesign(bundle, identity)
     elif identity == AD_HOC:
-        _sign_ad_hoc(bundle)
+        sign_ad_hoc(bundle)
     else:
         _sign_with_rcodesign(bundle, identity)
 

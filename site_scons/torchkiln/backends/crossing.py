@@ -84,6 +84,7 @@ class Crossing:
             "GIT_CEILING_DIRECTORIES": str(top),
             "CC": f"{tools}/cc",
             "CXX": f"{tools}/c++",
+            "CMAKE_PREFIX_PATH": f"{top}/packages",
             "CMAKE_TOOLCHAIN_FILE": f"{top}/toolchain.cmake",
         }
         if self.variant.apple:
@@ -107,7 +108,7 @@ class Crossing:
         moves = (f"{top}=.", f"{rust.sysroot}=rust", f"{vendor}=crates")
         flags = [f"--remap-path-prefix={move}" for move in moves]
         flags += [f"-Ctarget-cpu={variant.cpu}"] if variant.cpu else []
-        linkers = {rust.host: self.toolchain.clang, target: variables["CC"]}
+        linkers = {rust.host: rust.own_linker(self.toolchain.clang), target: variables["CC"]}
         return {
             "CARGO_HOME": f"{top}/cargo",
             "CARGO_BUILD_TARGET": target,
@@ -172,6 +173,10 @@ class Crossing:
                 self._write_script(name, [*start, language])
         for name in (*_TOOLS, *(_APPLE_TOOLS if apple else ())):
             self._write_script(name, [self.toolchain.tool(name)])
+        # CPython's build has these names for iOS, and meson-python counts on them.
+        for name in ("clang", "clang++", "ar", "strip") if self.variant.ios else ():
+            prefixed = f"{self.variant.arch}-apple-{self.variant.system.target()}-{name}"
+            (self.folder / "bin" / prefixed).symlink_to(name)
 
     def _write_python(self, interpreter: Path) -> None:
         """A virtual environment, so that none of that Python's own packages is found."""
@@ -247,10 +252,11 @@ class Crossing:
                 "CMAKE_SYSTEM_PROCESSOR": variant.arch,
                 "CMAKE_OSX_SYSROOT": f"{top}/sysroot",
             }
-            values |= {"CMAKE_FIND_ROOT_PATH": f"{top};{top}/sysroot"}
+            roots = (top, top / "sysroot", (top / "packages").resolve())
+            values |= {"CMAKE_FIND_ROOT_PATH": ";".join(map(str, roots))}
             modes = {"PROGRAM": "NEVER", "LIBRARY": "ONLY", "INCLUDE": "ONLY", "PACKAGE": "ONLY"}
             values |= {f"CMAKE_FIND_ROOT_PATH_MODE_{kind}": mode for kind, mode in modes.items()}
             # From 4.1, FindPython runs the interpreter through this.
             values["CMAKE_CROSSCOMPILING_EMULATOR"] = "/usr/bin/env"
-        text = "".join(f'set({name} "{value}")\n' for name, value in values.items())
+        text = "".join(f"set({name} [==[{value}]==])\n" for name, value in values.items())
         write_file(top / "toolchain.cmake", os.fsencode(text))

@@ -19,7 +19,7 @@ from torchkiln.declare.recipe import Recipe, TreePath
 from torchkiln.embed.limits import read_limits
 from torchkiln.package.wheel_names import wheel_tag
 from torchkiln.plan.binaries import Binaries
-from torchkiln.plan.cargo import Vendored, vendored_crates
+from torchkiln.plan.cargo import LockedCrates, vendored_crates
 from torchkiln.plan.compile import PYTHON_HEADERS
 from torchkiln.plan.compiler import launcher_variables
 from torchkiln.plan.context import Context, Target, whole_sdk
@@ -33,7 +33,9 @@ from torchkiln.steps.folders import Content, Link, fill
 from torchkiln.steps.step import Kind, Step
 from torchkiln.support.errors import KilnError, suggest
 from torchkiln.support.files import write_file
+from torchkiln.support.programs import ProgramError
 from torchkiln.support.scratch import scratch_folder
+from torchkiln.support.version import PROGRAM
 from torchkiln.toolchain.interpreter import (
     check_can_install,
     find_interpreter,
@@ -71,7 +73,7 @@ class BackendBuild:
         per_target = read_limits(context.project).headers_by_target if target.variant.apple else ()
         self._by_target = [each for each in self._pinned if _name_of(each) in per_target]
         self._copies, self.libraries = self._own_packages()
-        self.vendored: Vendored | None = None
+        self.vendored: LockedCrates | None = None
         if self._backend.cargo:
             self._rust = find_rust(target.variant, where)
             facts = (self._tree, self._backend.cargo, recipe.name, where)
@@ -194,10 +196,15 @@ class BackendBuild:
         )
         # With no listener, the shell would take all that a back end says for a launcher's warning.
         how: dict[str, Any] = {"launched": bool(self._context.request.launcher), "listener": len}
-        self._context.shell.run(command, cwd=top / "sources", env=env, **how)
+        try:
+            self._context.shell.run(command, cwd=top / "sources", env=env, **how)
+        except ProgramError as error:
+            cause = f"{system.backend} could not build {self._name}:\n{error.output}"
+            fix = f"correct it under 'backend:', or with `{PROGRAM} patch open {self._name}`."
+            raise KilnError(self._backend.where, cause, fix) from None
         return top / "wheel" / str(json.loads((top / "answer").read_bytes()))
 
-    def _list_crates(self, sources: Path, vendored: Vendored) -> None:
+    def _list_crates(self, sources: Path, vendored: LockedCrates) -> None:
         """The back end chooses the features, so this lists each crate that any would need."""
         assert vendored.crates
         cargo = [self._rust.program("cargo"), *offline_options(vendored.crates.folder / "vendor")]

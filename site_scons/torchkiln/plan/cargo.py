@@ -40,7 +40,7 @@ class CompiledCrate(NamedTuple):
     licences: str
 
 
-class Vendored(NamedTuple):
+class LockedCrates(NamedTuple):
     """A workspace's crates, which a dry run may lack, and where cargo runs."""
 
     crates: Crates | None
@@ -62,17 +62,17 @@ class _Places(NamedTuple):
 
 def vendored_crates(
     context: Context, rust: Rust, tree: Tree, manifest: str, name: str, where: str
-) -> Vendored:
+) -> LockedCrates:
     if not tree.read:
-        return Vendored(None)
+        return LockedCrates(None)
     files, own_lock = tree.files or {}, Path(f"third_party/{name}.{LOCK}")
     workspace = Workspace(files, tree.read, manifest, where)
     fetcher = CrateFetcher(Store().folder, workspace, files, tree.read, own_lock)
     crates = fetcher.fetch(rust.program("cargo")) if context.request.fetch else fetcher.find()
-    return Vendored(crates, workspace.folder, workspace.package)
+    return LockedCrates(crates, workspace.folder, workspace.package)
 
 
-def accounts_step(name: str, vendored: Vendored, build: Step, used: str) -> Step:
+def accounts_step(name: str, vendored: LockedCrates, build: Step, used: str) -> Step:
     """Its target lists the crates that `build` has used, and its output holds their licences."""
     crates, stem = vendored.crates, used.removesuffix(".used")
     listing, licences = f"{stem}.crates.json", f"{stem}.licences"
@@ -182,15 +182,13 @@ def _environment(
     sysroot = at.sdk if target.toolchain.sdk else cross.sysroot
     common += ["-isysroot", sysroot] if sysroot else []
     system = "IPHONEOS" if variant.ios else "MACOSX"
-    # It links build scripts. On a Mac, only this clang finds an SDK without being given one.
-    linker = "/usr/bin/cc" if rust.host.endswith("-apple-darwin") else at.clang
     return {
         "RUSTC": at.rustc,
         "CARGO_HOME": f"{work}/home",
         "CARGO_TARGET_DIR": f"{work}/target",
         "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(options),
         "CARGO_PROFILE_RELEASE_DEBUG": "false",
-        f"CARGO_TARGET_{rust.host.upper().replace('-', '_')}_LINKER": linker,
+        f"CARGO_TARGET_{rust.host.upper().replace('-', '_')}_LINKER": rust.own_linker(at.clang),
         "PYO3_CONFIG_FILE": f"{work}/pyo3.txt",
         "CRATE_CC_NO_DEFAULTS": "1",
         "CC_SHELL_ESCAPED_FLAGS": "1",

@@ -15,6 +15,7 @@ from torchkiln.plan.sysroot import header_flags, open_headers
 from torchkiln.plan.tree import Tree
 from torchkiln.plan.trees import SourceTrees
 from torchkiln.plan.xcframework_input import python_slice
+from torchkiln.steps.command import Command
 from torchkiln.steps.folders import SCRATCH, fill, write_names
 from torchkiln.steps.step import Kind, Step
 from torchkiln.support.errors import KilnError
@@ -28,6 +29,8 @@ _PUBLIC = re.compile(
     r"\bPyAPI_(?:FUNC|DATA)\((?:[^()]|\([^()]*\))*\)"
     r"(?:\s|\*|\(|const\b|_Py_NO_RETURN\b|_Py_HOT_FUNCTION\b)*(\w+)"
 )
+# They choose what the configure script sees.
+_CODE = (__name__, header_flags.__module__, sysroot_files.__module__)
 _MACOS_LIBSYSTEM = "libc/darwin/libSystem.tbd"
 
 
@@ -132,6 +135,8 @@ def _configure_step(context: Context, target: Target, trees: SourceTrees, source
         "ac_cv_file__dev_ptc=no",
     ]
 
+    configure = Command(("sh", "source/configure", *options))
+
     def run() -> None:
         with scratch_folder(SCRATCH) as scratch:
             command = [*driver(target).find(), f"--target={triple(variant)}"]
@@ -149,7 +154,7 @@ def _configure_step(context: Context, target: Target, trees: SourceTrees, source
                 "AR=true",
                 "--with-build-python=./python",
             ]
-            context.shell.run(["sh", "source/configure", *options, *tools], cwd=scratch)
+            context.shell.run([*configure.argv(), *tools], cwd=scratch)
             write_file(output, (scratch / "pyconfig.h").read_bytes())
 
     used = [source, *filter(None, [sysroot])]
@@ -158,7 +163,12 @@ def _configure_step(context: Context, target: Target, trees: SourceTrees, source
         f"Python {target.python}",
         output,
         run,
-        settings=(target.toolchain.linker_identity, triple(variant), *options),
+        settings=(
+            target.toolchain.linker_identity,
+            triple(variant),
+            context.ledger.code.digest_of_only(_CODE),
+        ),
+        commands=(configure,),
         inputs=tuple(tree.step.target for tree in used),
         needs=tuple(tree.step for tree in used),
         cached=True,

@@ -25,6 +25,10 @@ class Rust(NamedTuple):
         own = self.sysroot / "bin" / name
         return str(own) if own.is_file() else shutil.which(name) or name
 
+    def own_linker(self, clang: str) -> str:
+        """It links build scripts. On a Mac, only this one finds an SDK without being given it."""
+        return "/usr/bin/cc" if self.host.endswith("-apple-darwin") else clang
+
 
 def rust_target(variant: Variant) -> str:
     if not variant.ios:
