@@ -72,7 +72,8 @@ class Crossing:
             (top / name).mkdir()
         self._write_python(interpreter)
         self._write_tools()
-        self._write_meson_file()
+        if self.variant.apple:
+            self._write_meson_file()
         self._write_cmake_file()
         path = [tools, self.interpreter.parent, top / "packages/bin", "/usr/bin", "/bin"]
         variables = {
@@ -156,6 +157,8 @@ class Crossing:
         plain = ["-g0", *(f"-ffile-prefix-map={each}=." for each in (*self.inputs, self.folder))]
         plain += [f"-ffile-prefix-map={each}=." for each in self.moves.values()]
         plain += ["-isysroot", self.sysroot] if self.sysroot else []
+        # Meson learns where frameworks are from the compiler's search list.
+        plain += [f"-F{self.sysroot}/System/Library/Frameworks"] if apple else []
         facts = {
             "clang": self.toolchain.clang,
             "launcher": self.launcher,
@@ -214,25 +217,21 @@ class Crossing:
         write_file(self.site / f"{PROGRAM.stem}.json", json.dumps(facts).encode())
 
     def _write_meson_file(self) -> None:
-        variant = self.variant
-        programs = {"c": "cc", "cpp": "c++", "objc": "cc", "objcpp": "c++"}
-        programs |= {name: name for name in _TOOLS}
-        system = "ios" if variant.ios else "darwin" if variant.apple else "linux"
+        top, variant = self.folder, self.variant
+        names = {"c": "cc", "cpp": "c++", "objc": "cc", "objcpp": "c++"}
+        programs = {key: top / "bin" / name for key, name in names.items()}
+        programs |= {name: top / "bin" / name for name in _TOOLS}
+        # Such as numpy-config. For another machine, Meson takes only those that are named here.
+        programs |= {each.name: each for each in sorted(top.glob("packages/bin/*-config"))}
         lines = [
             "[binaries]",
-            *(f"{name} = '{self.folder}/bin/{program}'" for name, program in programs.items()),
+            *(f"{name} = '{program}'" for name, program in programs.items()),
             f"python = '{self.interpreter}'",
             "[properties]",
-            f"needs_exe_wrapper = {str(variant.apple).lower()}",
-            # NumPy's conventions, which Meson cannot learn without running a program.
-            *(
-                ["longdouble_format = 'IEEE_DOUBLE_LE'"]
-                if variant.apple and variant.arch == "arm64"
-                else []
-            ),
+            "needs_exe_wrapper = true",
             "[host_machine]",
-            f"system = '{system}'",
-            *([f"subsystem = '{variant.system.target()}'"] if variant.ios else []),
+            f"system = '{'ios' if variant.ios else 'darwin'}'",
+            f"subsystem = '{variant.system.target()}'",
             f"cpu = '{variant.machine}'",
             f"cpu_family = '{variant.machine}'",
             "endian = 'little'",

@@ -184,7 +184,7 @@ class BackendBuild:
         settings = {name: list(values) for name, values in self._backend.settings}
         # Each would otherwise choose a folder with a random name, which __FILE__ then holds.
         names = set(map(_name_of, self._pinned))
-        if "meson-python" in names:
+        if "meson-python" in names and crossing.variant.apple:
             ours = [f"--cross-file={crossing.meson_file}", "--wrap-mode=nodownload"]
             settings["setup-args"] = [*ours, *settings.get("setup-args", [])]
         if names & {"meson-python", "scikit-build-core"}:
