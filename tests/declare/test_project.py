@@ -15,6 +15,9 @@ def test_the_stock_variants():
     project = Project(STOCK)
     variants = {name: project.variant(name) for name in project.variants()}
     assert {n: (v.platform, v.cpu, v.deployment_target) for n, v in variants.items()} == {
+        "flet-device": ("iphoneos", "apple-a8", "13.0"),
+        "flet-simulator": ("iphonesimulator", "apple-a8", "13.0"),
+        "flet-simulator-x86_64": ("iphonesimulator", "", "13.0"),
         "ios-device": ("iphoneos", "apple-a10", "17.0"),
         "ios-simulator": ("iphonesimulator", "apple-a10", "17.0"),
         "ios-simulator-x86_64": ("iphonesimulator", "", "17.0"),

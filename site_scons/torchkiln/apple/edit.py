@@ -159,6 +159,8 @@ def for_simulator(data: bytes, where: str) -> bytes:
     edited, offset = bytearray(data), HEADER_SIZE
     for command in parse_slice(memoryview(data), where).commands:
         if command.kind == LC.BUILD_VERSION:
-            struct.pack_into("<I", edited, offset + 8, SIMULATOR.number)
+            # Clang raises the minimum only here, and still compiles for the one that it was given.
+            minimum = max(command.words(2)[1], SIMULATOR.first_arm64 << 16)
+            struct.pack_into("<II", edited, offset + 8, SIMULATOR.number, minimum)
         offset += len(command.raw)
     return bytes(edited)

@@ -51,8 +51,6 @@ def are_twins(simulator: Variant, device: Variant) -> bool:
     return (
         (simulator.platform, device.platform) == ("iphonesimulator", "iphoneos")
         and code(simulator) == code(device)
-        # Clang raises an older minimum for the simulator, and not for a device.
-        and int(device.deployment_target.partition(".")[0]) >= simulator.system.first_arm64
         and not any(flag.startswith(_BEYOND_THE_TEXT) for flag in device.flags)
     )
 

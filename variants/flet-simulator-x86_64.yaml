@@ -1,0 +1,3 @@
+description: The iOS simulator on Intel Macs, for Flet
+extends: flet-simulator
+arch: x86_64
