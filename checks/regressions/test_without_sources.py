@@ -1,7 +1,10 @@
 """What works, and what says why not, in an app that ships only bytecode."""
 
+import _imp
 import importlib.util
 import inspect
+import os
+import py_compile
 import sys
 from types import SimpleNamespace
 
@@ -72,6 +75,44 @@ def test_dynamo_knows_a_package_by_its_bytecode():
     from torch._dynamo.trace_rules import _module_dir
 
     assert _module_dir(SimpleNamespace(__file__="/app/torch/__init__.pyc")) == "/app/torch/"
+
+
+def test_dynamo_knows_code_that_was_compiled_elsewhere(monkeypatch):
+    from torch._dynamo import trace_rules
+
+    for function, folder in ((inspect.unwrap, "library"), (nn.Linear.forward, "site/torch/nn")):
+        name = os.path.basename(function.__code__.co_filename)
+        moved = function.__code__.replace(co_filename=f"/builder/{folder}/{name}")
+        monkeypatch.setattr(function, "__code__", moved)
+    code = torch._bytecode.__loader__.get_code("torch._bytecode")
+    _imp._fix_co_filename(code, "/builder/site/torch/_bytecode.py")
+    again = {"__file__": torch._bytecode.__file__}
+    exec(code, again)
+    monkeypatch.setattr(torch._bytecode, "source_path", again["source_path"])
+
+    assert trace_rules.check(inspect.unwrap)
+    assert trace_rules.check(nn.Linear.forward)
+    assert not trace_rules.check(nn.Linear.forward, is_inlined_call=True)
+    assert not trace_rules.check_file("/builder/app/main.py").skipped
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="dynamo does not run on Python 3.14")
+def test_an_exported_module_is_exported_again():
+    model, x = nn.Linear(2, 2), torch.ones(1, 2)
+    first = torch.export.export(model, (x,)).module()
+    assert torch.equal(torch.export.export(first, (x,)).module()(x), model(x))
+
+
+def test_dynamo_finds_a_backend_without_its_source(tmp_path, monkeypatch):
+    from torch._dynamo.utils import import_submodule
+
+    (tmp_path / "bare").mkdir()
+    for name in ("__init__", "backend"):
+        (tmp_path / "source.py").write_text("FOUND = True")
+        py_compile.compile(tmp_path / "source.py", tmp_path / f"bare/{name}.pyc")
+    monkeypatch.syspath_prepend(tmp_path)
+    import_submodule(package := importlib.import_module("bare"))
+    assert package.backend.FOUND
 
 
 class Doubler(nn.Module):
