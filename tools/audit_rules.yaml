@@ -14,6 +14,7 @@ ipa-layout:
 marker:
   error: A `.fwork` file, which tells Python where a module's framework is, is named for another
     Python or platform, or it and the framework's `.origin` do not lead to each other
+  warning: Only the `.origin` is wrong, as in a Flet app
 malformed:
   error: A binary or archive is damaged or cut off, or has only 32-bit code
   warning: A dSYM is damaged
@@ -114,8 +115,7 @@ dynamic-lookup:
   error: An iOS import names no library, and nothing shipped exports it
   warning: Something exports it, or may. On macOS only imports that nothing exports are reported
 unavailable-symbol:
-  error: A system symbol is newer than the minimum OS
-  warning: There is no app yet, and iOS 15 has the symbol
+  error: A system symbol is newer than the minimum OS, and is not imported weakly
 unreviewed-symbol:
   error: With `--reviewed`, a system import is in no list
 duplicate-state:

@@ -6,19 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from torchkiln.apple.macho import LC, TWO_LEVEL, FileType, Slice, format_version
+from torchkiln.audit.arrivals import arrival_of
 from torchkiln.audit.dyld import PYTHON, Dependency, Dyld
 from torchkiln.audit.forbidden import check_names
 from torchkiln.audit.headers import first_release
 from torchkiln.audit.rules import Finding, Rule, some
 from torchkiln.audit.subject import IOS, platform_of
 from torchkiln.audit.symbols import Import, Symbols
-from torchkiln.audit.system import (
-    ALWAYS_LOADED,
-    OLDEST_IOS,
-    arrival_of,
-    is_system_path,
-    library_stem,
-)
+from torchkiln.audit.system import ALWAYS_LOADED, is_system_path, library_stem
 from torchkiln.declare.platforms import (
     APPLE,
 )
@@ -42,9 +37,14 @@ def _check_shipped(
 def _check_system(
     image: Slice, link: Dependency, names: set[str], loader: Dyld, reviewed: Reviewed | None
 ) -> Iterator[Finding]:
-    stem, build = library_stem(link.name), image.build_version
+    stem = library_stem(link.name)
     if reviewed is not None and (unlisted := names - reviewed.get(stem, frozenset())):
         yield Rule.UNREVIEWED_SYMBOL.at(image.where, f"{stem}.symbols lacks {some(unlisted)}")
+    yield from _check_arrivals(image, stem, names, loader)
+
+
+def _check_arrivals(image: Slice, stem: str, names: set[str], loader: Dyld) -> Iterator[Finding]:
+    build = image.build_version
     if build is None or build.platform not in APPLE:
         return
     target = loader.subject.target
@@ -58,9 +58,7 @@ def _check_system(
     for since, group in late.items():
         when = f"before {format_version(since)}" if since else "in any version"
         problem = f"it runs on {format_version(minimum)}, but {stem} lacks {some(group)} {when}"
-        # The app that is yet to come will hardly run on a system so old.
-        bygone = since and since <= OLDEST_IOS and build.platform in IOS and not loader.in_app
-        yield Rule.UNAVAILABLE_SYMBOL.at(image.where, problem).as_warning(bygone)
+        yield Rule.UNAVAILABLE_SYMBOL.at(image.where, problem)
 
 
 def _check_unbound(
@@ -69,6 +67,7 @@ def _check_unbound(
     """dyld looks for an import that names no library in everything that the process has loaded."""
     ios, two_level = platform_of(image) in IOS, image.flags & TWO_LEVEL
     absent = names.difference(*(each.exports for each in symbols.values()))
+    yield from _check_arrivals(image, "the system", absent, loader)
     pythons = {name for name in absent if name.startswith(("_Py", "__Py"))}
     # In a flat namespace even system imports name no library, so only Python's can be told.
     others = {name for name in absent - pythons if two_level and not ALWAYS_LOADED.match(name)}

@@ -55,4 +55,6 @@ def check_markers(
     for destination in binaries:
         origin = root / f"{destination}.origin"
         if origin.is_file() and markers.get(_line_of(origin)) != destination:
-            yield Rule.MARKER.at(origin, f"no marker at {_line_of(origin)!r} points back here")
+            problem = f"no marker at {_line_of(origin)!r} points back here"
+            # Python imports through the marker that does, and reads .origin only for a __file__.
+            yield Rule.MARKER.at(origin, problem).as_warning(destination in markers.values())

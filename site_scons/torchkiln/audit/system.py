@@ -1,4 +1,4 @@
-"""What Apple's systems offer: SDK versions, libraries, and symbols that came late or never.
+"""What Apple's systems offer: SDK versions, libraries, and symbols that every app has.
 
 Without an SDK there is no full list of public symbols, so these tables name the known exceptions.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 import datetime
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from torchkiln.apple.macho import Version
 from torchkiln.declare.stock import product
@@ -20,8 +19,6 @@ _MAC_SDKS = {10: 16, 11: 3, 12: 3, 13: 3, 14: 5, 15: 5}
 _FIRST_YEAR_SDK = 26
 # Uploads have needed an app built with this SDK since April 2026. Apple raises it every spring.
 OLDEST_UPLOAD_SDK = (26, 0, 0)
-# The oldest deployment target that the Xcode of that SDK supports.
-OLDEST_IOS = (15, 0, 0)
 
 _SYSTEM_FOLDERS = ("/usr/lib/", "/System/Library/", "/System/iOSSupport/")
 _NEVER_SHIPPED = re.compile(
@@ -40,38 +37,6 @@ ALWAYS_LOADED = re.compile(
     r"__Z(T[ISTV])?N?K?(St|Ss|10__cxxabiv1)|__Z(n[wa]|d[la])|___(cxa_|gxx_|dynamic_cast)|_objc_"
     r"|_OBJC_(META)?CLASS_\$_NS|_k?(CF|NS)[A-Z]|_(in|de)flate|_(crc|adler)32$|_zlibVersion$"
 )
-
-
-class Arrival(NamedTuple):
-    """When the symbols that match a pattern appeared. None is never."""
-
-    pattern: str
-    ios: Version | None
-    macos: Version
-
-
-_ARRIVALS = (
-    Arrival(r"_dcabs1_", None, (10, 0, 0)),
-    Arrival(r"__ZNK?St3__14__fs10filesystem.*", (13, 0, 0), (10, 15, 0)),
-    Arrival(r"_p(read|write)v", (14, 0, 0), (11, 0, 0)),
-    Arrival(r"_mk(fifo|nod)at", (16, 0, 0), (13, 0, 0)),
-    Arrival(r"__ZNSt3__18to_charsEPcS0_[fde].*", (16, 3, 0), (13, 3, 0)),
-    Arrival(r"__ZNSt3__122__libcpp_verbose_abortEPKcz", (16, 3, 0), (13, 3, 0)),
-    Arrival(r".*\$NEWLAPACK.*", (16, 4, 0), (13, 3, 0)),
-    Arrival(r"__ZNK?St3__13pmr.*", (17, 0, 0), (14, 0, 0)),
-    Arrival(r"_os_sync_(wait_on|wake_by)_address.*", (17, 4, 0), (14, 4, 0)),
-    Arrival(r"_(at_)?quick_exit", (18, 0, 0), (15, 0, 0)),
-    Arrival(r"___cxa_init_primary_exception", (18, 0, 0), (15, 0, 0)),
-    Arrival(r"__ZNSt13exception_ptr31__from_native_exception_pointerEPv", (18, 0, 0), (15, 0, 0)),
-    Arrival(r"_strchrnul", (18, 4, 0), (15, 4, 0)),
-    Arrival(r"__ZNSt3__113__hash_memoryEPKvm", (26, 0, 0), (26, 0, 0)),
-)
-_ANY_ARRIVAL = re.compile("|".join(f"(?P<a{i}>{a.pattern})" for i, a in enumerate(_ARRIVALS)))
-
-
-def arrival_of(symbol: str) -> Arrival | None:
-    found = _ANY_ARRIVAL.fullmatch(symbol)
-    return _ARRIVALS[int(found.lastgroup[1:])] if found and found.lastgroup else None
 
 
 def sdk_exists(platform: str, sdk: Version) -> bool:
