@@ -1,4 +1,4 @@
-"""`./scons test`: lint, types, libc10 by each variant and compiler, our own C++, then the tests."""
+"""`./scons test`: lint, types, libc10 by each system and compiler, our own C++, then the tests."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ def run_tests(project: Project) -> int:
     if not all(map(importlib.util.find_spec, ("ruff", "mypy", "pytest", "hypothesis", "xdist"))):
         fix = f"use `{PROGRAM} test`, or run: pip install '.[test]'"
         raise KilnError(Path(sys.executable), "it lacks the test tools", fix)
-    apple = [name for name in project.variants() if project.variant(name).apple]
+    # Flet's differ only by their minimum OS and chip, which the tests try on small projects.
+    apple = [
+        n for n in project.variants() if project.variant(n).apple and not n.startswith("flet-")
+    ]
     failed = []
 
     def attempt(shown: list[str], command: list[str], variables: dict[str, str]) -> None:

@@ -1,10 +1,12 @@
 """A simulator's build reuses the device's objects only where a compile would give the same."""
 
 import re
+import shutil
 
 import pytest
 
 from graph.tiny import change, set_value
+from torchkiln.apple.macho import read_slices
 
 SIMULATOR = "variant=simulator"
 DIFFERENT = "#ifdef __APPLE_EMBEDDED_SIMULATOR__\nAPI int simulated = 1;\n#endif\n"
@@ -37,6 +39,19 @@ def test_only_what_tests_for_the_simulator_is_compiled(project, compiled):
     # What it read was recorded, although nothing compiled it.
     project.patch("0002-limit", change("late/limit.h", "LIMIT 0", "LIMIT 4"))
     assert len(compiled()) == 1
+
+
+def test_a_minimum_that_clang_raises_for_the_simulator_is_raised(project, compiled):
+    project.replace("variants/phone.yaml", '"17.0"', '"13.0"')
+    project.replace("variants/simulator.yaml", "apple-a10", "apple-a8")
+    project.build()
+    assert compiled() == []
+    (ours,) = project.root.glob("build/simulator/obj/top/**/*.o")
+    assert read_slices(ours)[0].build_version.minimum == (14, 0, 0)
+    reused = ours.read_bytes()
+    shutil.rmtree(project.root / "build/phone")
+    ours.unlink()
+    assert (compiled(), ours.read_bytes()) == (["top.cpp"], reused)
 
 
 @pytest.mark.parametrize(
