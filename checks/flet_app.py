@@ -65,7 +65,7 @@ def check(given, options, work):
         frameworks = flet.lay_out(work, app.bundle, slices)
         if found := flet.faults(frameworks):
             print(as_text(found))
-        python = flet.launch(open_emulator(Path.cwd(), platform), app)
+        python = flet.launch(open_emulator(Path.cwd(), platform, python=given.python), app)
         status = call([*python.command, script], env=python.environment)
         print(f"{platform}: {len(frameworks)} frameworks, {len(found)} errors, status {status}")
         passed &= not found and not status

@@ -71,12 +71,14 @@ def test_forward_mode_has_its_decompositions(monkeypatch):
     torch.testing.assert_close(decomposed(*arguments), operator(*arguments))
 
 
+@pytest.mark.group("fixes")
 def test_dynamo_knows_a_package_by_its_bytecode():
     from torch._dynamo.trace_rules import _module_dir
 
     assert _module_dir(SimpleNamespace(__file__="/app/torch/__init__.pyc")) == "/app/torch/"
 
 
+@pytest.mark.group("fixes")
 def test_dynamo_knows_code_that_was_compiled_elsewhere(monkeypatch):
     from torch._dynamo import trace_rules
 
@@ -97,12 +99,14 @@ def test_dynamo_knows_code_that_was_compiled_elsewhere(monkeypatch):
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="dynamo does not run on Python 3.14")
+@pytest.mark.group("fixes")
 def test_an_exported_module_is_exported_again():
     model, x = nn.Linear(2, 2), torch.ones(1, 2)
     first = torch.export.export(model, (x,)).module()
     assert torch.equal(torch.export.export(first, (x,)).module()(x), model(x))
 
 
+@pytest.mark.group("fixes")
 def test_dynamo_finds_a_backend_without_its_source(tmp_path, monkeypatch):
     from torch._dynamo.utils import import_submodule
 
