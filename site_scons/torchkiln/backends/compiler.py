@@ -19,6 +19,7 @@ _DROPPED = re.compile(
     r"|-Wl,-(flat_namespace|rpath[,=]/.*|bundle_loader,.*)|-flat_namespace"
 )
 _DROPPED_WITH_VALUE = ("-arch", "-target", "-isysroot", "--sysroot", "-undefined", "-bundle_loader")
+_FOR_LINKER_WITH_VALUE = ("-Wl,-undefined", "-Wl,-rpath", "-Wl,-bundle_loader")
 _FOLDERS = ("-I", "-L", "-F", "-isystem", "-iquote", "-idirafter")
 _NO_LINK = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", "--version"}
 _LIBRARY = ("-bundle", "-Wl,-bundle", "-shared", "-dynamiclib")
@@ -34,9 +35,22 @@ def _moved(path: str, moves: dict[str, str]) -> str:
     return next(found, path)
 
 
+def _joined(words: list[str]) -> list[str]:
+    """Spell each option for the linker as one word, with its value."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["-Xlinker"] and "," not in word:
+            word = f"-Wl,{word}"
+            joined.pop()
+        if word.startswith("-Wl,") and joined and joined[-1] in _FOR_LINKER_WITH_VALUE:
+            word = joined.pop() + word.removeprefix("-Wl")
+        joined.append(word)
+    return joined
+
+
 def for_apple(words: list[str], allowed: list[str], moves: dict[str, str]) -> Iterator[str]:
     """Only what lies in the `allowed` folders may be read. `moves` replaces some folders."""
-    rest = iter(words)
+    rest = iter(_joined(words))
     for word in rest:
         if word in _DROPPED_WITH_VALUE:
             next(rest, "")
