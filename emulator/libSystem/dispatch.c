@@ -1,4 +1,4 @@
-// The part of Grand Central Dispatch that thread pools use.
+// The part of Grand Central Dispatch that thread pools use, and its warnings of low memory.
 #include <dispatch/dispatch.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -109,9 +109,76 @@ intptr_t dispatch_semaphore_wait(dispatch_semaphore_t semaphore, dispatch_time_t
   return !taken;
 }
 
+// What a dispatch_source_t points to. None is reused, since its handler may still be running.
+static struct source {
+  uintptr_t mask, data;
+  void *_Atomic context;
+  _Atomic(dispatch_function_t) handler;
+  _Atomic bool active, cancelled;
+} sources[256];
+
+const struct dispatch_source_type_s {
+  char unused;
+} _dispatch_source_type_memorypressure;
+
+void linux_darwin_on_memory_warning(void (*)(void));
+
+// Near an app's own limit, xnu's memorystatus_warn_process sends the gravest level that each source
+// has asked for. Nothing follows it when the memory falls.
+static void warn_sources(void) {
+  for (struct source *each = sources; each < sources + COUNT(sources); each++) {
+    dispatch_function_t handler = each->handler;
+    if (!each->active || each->cancelled || !handler) continue;
+    each->data = each->mask & DISPATCH_MEMORYPRESSURE_CRITICAL
+                     ?: each->mask & DISPATCH_MEMORYPRESSURE_WARN;
+    if (each->data) handler(each->context);
+  }
+}
+
+dispatch_source_t dispatch_source_create(dispatch_source_type_t type, uintptr_t handle,
+                                         uintptr_t mask, dispatch_queue_t queue) {
+  const uintptr_t known = 0xf000003f;  // with those that Apple keeps private
+  static _Atomic size_t made;
+  if (type != DISPATCH_SOURCE_TYPE_MEMORYPRESSURE) lacks("dispatch sources of type", (long)type);
+  if (queue && (void *)queue != &loops) lacks("dispatch sources on the queue", (long)queue);
+  if (handle || !mask || mask & ~known) return NULL;
+  size_t index = made++;
+  if (index >= COUNT(sources)) lacks("room for more dispatch sources than", COUNT(sources));
+  sources[index].mask = mask;
+  linux_darwin_on_memory_warning(warn_sources);
+  return (dispatch_source_t)&sources[index];
+}
+
+static bool is_source(const void *object) {
+  return (uintptr_t)object - (uintptr_t)sources < sizeof sources;
+}
+
+static struct source *source_of(void *object) {
+  if (!is_source(object)) lacks("this call for the dispatch object", (long)object);
+  return object;
+}
+
+void dispatch_source_set_event_handler_f(dispatch_source_t source, dispatch_function_t handler) {
+  source_of(source)->handler = handler;
+}
+
+uintptr_t dispatch_source_get_data(dispatch_source_t source) { return source_of(source)->data; }
+
+void dispatch_source_cancel(dispatch_source_t source) { source_of(source)->cancelled = true; }
+
+void dispatch_set_context(dispatch_object_t object, void *context) {
+  source_of(object._do)->context = context;
+}
+
+void dispatch_activate(dispatch_object_t object) { source_of(object._do)->active = true; }
+
+// Nothing here suspends a source, so this can only be its first start.
+void dispatch_resume(dispatch_object_t object) { dispatch_activate(object); }
+
 #undef dispatch_release
 void dispatch_release(dispatch_object_t object) {
   if ((void *)object._do == &loops) return;
+  if (is_source(object._do)) return dispatch_source_cancel(object._ds);
   pthread_cond_destroy(&((struct counter *)object._do)->raised);
   free(object._do);
 }

@@ -6,7 +6,9 @@
 static __thread const char *error;
 
 // dlsym cannot find its own original, but dlvsym is not replaced.
-void *glibc_function(const char *name) { return dlvsym(RTLD_NEXT, name, "GLIBC_2.34"); }
+void *glibc_function(const char *name) {
+  return dlvsym(RTLD_NEXT, name, "GLIBC_2.34") ?: dlvsym(RTLD_NEXT, name, "GLIBC_2.17");
+}
 
 void *linux_dlopen(const char *name, int mode) { return GLIBC(dlopen)(name, mode); }
 

@@ -1,5 +1,6 @@
 // The loader does dyld's job inside an arm64 Linux process. This is what its files share.
 #pragma once
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -112,6 +113,8 @@ struct stack {
 };
 extern __thread struct stack this_stack;
 enum { STACK_GUARD = 1 << 20 };
+int darwin_create_thread(pthread_t *thread, size_t size, bool detached, void *(*function)(void *),
+                         void *argument);
 
 // names.c
 const char *symbol_before(const struct image *image, const void *address, const uint8_t **start);

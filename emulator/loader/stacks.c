@@ -7,7 +7,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "loader.h"
+#include "memory.h"
 
 enum {
   MAIN_STACK = 1 << 20,
@@ -32,6 +32,7 @@ static void *map_stack(size_t size) {
 static void free_signal_stack(void *stack) {
   sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
   munmap((uint8_t *)stack - STACK_GUARD, STACK_GUARD + SIGNAL_STACK);
+  set_owner(this_stack.low, this_stack.high - this_stack.low, NULL);
 }
 
 static void add_signal_stack(void) {
@@ -54,6 +55,7 @@ static void *start_thread(void *allocated) {
   pthread_attr_getstack(&attributes, (void **)&this_stack.low, &size);
   pthread_attr_destroy(&attributes);
   this_stack.high = this_stack.low + size;
+  set_owner(this_stack.low, size, "stacks");
   add_signal_stack();
   return start.function(start.argument);
 }
@@ -115,6 +117,8 @@ static int switch_to_main_stack(int argc, char **argv, char **variables) {
   watch_for_crashes();
   this_stack.low = map_stack(MAIN_STACK);
   this_stack.high = this_stack.low + MAIN_STACK;
+  watch_memory();
+  set_owner(this_stack.low, MAIN_STACK, "stacks");
   getcontext(&context);
   context.uc_stack = (stack_t){.ss_sp = this_stack.low, .ss_size = MAIN_STACK};
   makecontext(&context, run_main, 0);

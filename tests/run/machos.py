@@ -1,5 +1,6 @@
 """Compiles and runs small iOS binaries, with the headers that the real libc10 is built with."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from torchkiln.declare.project import STOCK, Project
 from torchkiln.plan.sysroot import header_flags
 from torchkiln.plan.trees import Tree
 from torchkiln.run.devices import DEVICES
+from torchkiln.run.footprint import watched
 from torchkiln.toolchain.flags import triple
 from torchkiln.toolchain.stubs import read_symbols, stub
 
@@ -61,6 +63,12 @@ def execute(launch, *arguments, **how):
     return subprocess.run(
         command, env=launch.environment, capture_output=True, text=True, timeout=300, **how
     )
+
+
+def measure(launch, *arguments, limit=0, **how):
+    done = execute(watched(launch, "json", limit), *arguments, **how)
+    assert done.stderr.endswith("}}\n"), done.stderr
+    return done, json.loads(done.stderr.splitlines()[-1])
 
 
 def run(emulator, program, *arguments, device="a10", **how):

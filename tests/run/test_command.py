@@ -1,13 +1,17 @@
 """`./scons run`."""
 
+import json
 import os
+import pty
+import re
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from graph.tiny import PACKAGE_FOLDER
-from run.machos import SIMULATOR, build, library
+from run.machos import PROGRAMS, SIMULATOR, build, library
 from torchkiln.declare.project import STOCK
 
 ECHO = """#include <stdio.h>
@@ -21,16 +25,38 @@ int main(int count, char **words) {
 }"""
 
 
-def scons(folder, *words, project=STOCK):
+def scons(folder, *words, project=STOCK, stderr=subprocess.PIPE):
     env = {**os.environ, "PYTHONPATH": str(PACKAGE_FOLDER), "TORCHKILN_PROJECT": str(project)}
     command = [sys.executable, "-P", "-m", "torchkiln", *words]
-    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    streams = {"stdout": subprocess.PIPE, "stderr": stderr}
+    return subprocess.run(command, cwd=folder, env=env, text=True, **streams)
 
 
 def test_a_program_gets_its_own_words_and_gives_its_status(emulator, tmp_path):
     build(tmp_path / "my prog", ECHO, variant=SIMULATOR)
     done = scons(tmp_path, "device=a17", "run", "my prog", "-h", "--device", "x=1", "--")
     assert (done.returncode, done.stdout) == (45, "iPhone16,1|-h|--device|x=1|--"), done.stderr
+    assert "Peak memory" not in done.stderr
+
+
+def test_a_terminal_is_told_the_peak(emulator, tmp_path):
+    build(tmp_path / "main", ECHO)
+    ours, theirs = pty.openpty()
+    done = scons(tmp_path, "run", "main", stderr=theirs)
+    os.close(theirs)
+    shown = os.read(ours, 1 << 16)
+    os.close(ours)
+    assert (done.returncode, done.stdout) == (41, "iPad7,5")
+    assert re.search(rb"^Peak memory: \d\.\d MB\r\n\Z", shown, re.MULTILINE)
+
+
+def test_the_options_for_memory(emulator, tmp_path):
+    build(tmp_path / "main", (PROGRAMS / "memory.c").read_text(), "-fno-builtin")
+    done = scons(tmp_path, "run", "--memory", "main", "touched")
+    assert re.search(r"Peak memory: 6\d\.\d MB\n +6\d\.\d MB  main\n", done.stderr), done.stderr
+    done = scons(tmp_path, "run", "--memory-json", "--memory-limit", "0.05GB", "main", "touched")
+    report = json.loads(done.stderr.splitlines()[-1])
+    assert (done.returncode, report["killed"]) == (-signal.SIGKILL, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="a Mac uses the simulator")
@@ -45,6 +71,8 @@ def test_a_program_gets_its_own_words_and_gives_its_status(emulator, tmp_path):
         (["variant=ios-simulator-x86_64", "-m", "this"], "only iOS on arm64"),
         (["-c", "pass"], "ios-device: it has not been built"),
         ([sys.executable], "it is a Linux program"),
+        (["--memory-limit", "300", "-c", "pass"], "memory-limit=300: it is not a size"),
+        (["memory_limit=0MB", "-c", "pass"], "it is not a size"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_built(tmp_path, words, cause):

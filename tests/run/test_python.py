@@ -7,7 +7,7 @@ import pytest
 
 from drivers import suites
 from drivers.junit import read_junit
-from run.machos import DEVICE, PROGRAMS, build, execute, write_stub
+from run.machos import DEVICE, PROGRAMS, build, execute, measure, write_stub
 from torchkiln.apple.codesign import sign_framework
 from torchkiln.apple.framework import Framework, write_framework
 from torchkiln.embed.wheelhouse import WheelRequest
@@ -123,6 +123,32 @@ def test_a_crash_shows_native_and_python_frames(emulator, root):
     assert done.returncode == -signal.SIGSEGV
     assert "built.kernels + 0x" in done.stderr
     assert "line 2 in outer" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "len(b'x' * 100_000_000)",
+        "kept = [bytes(367) for _ in range(245_000)]",  # 400 bytes and a pointer for each
+        "import mmap\nwith mmap.mmap(-1, 10**8) as m: m[::4096] = bytes(24415)",
+    ],
+    ids=["bytes", "objects", "shared"],
+)
+def test_pythons_memory_is_measured(emulator, root, script):
+    python = emulator.python(install(emulator, root))
+    measure(python, "-c", "import mmap")  # The first run compiles.
+    (_, bare), (done, report) = (measure(python, "-c", each) for each in ("import mmap", script))
+    assert done.returncode == 0, done.stderr
+    assert report["peak"] - bare["peak"] == pytest.approx(100e6, rel=0.05)
+    heaps = [each["holders"]["Python's heap"] for each in (bare, report)]
+    assert heaps[1] - heaps[0] == pytest.approx(100e6, rel=0.05)
+
+
+def test_the_debugger_reads_its_input_under_a_limit(emulator, root, tmp_path):
+    (tmp_path / "a.py").write_text("import os\nx = 6\nbreakpoint()\nos._exit(x)")
+    python = emulator.python(install(emulator, root))
+    done, report = measure(python, tmp_path / "a.py", limit=10**8, input="p x * 7\nc\n")
+    assert (done.returncode, "(Pdb) 42" in done.stdout, report["killed"]) == (6, True, False)
 
 
 def test_the_app_follows_dist_and_forgets_what_a_run_wrote(emulator, root):

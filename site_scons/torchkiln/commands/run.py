@@ -23,6 +23,7 @@ from torchkiln.embed.wheelhouse import WheelRequest
 from torchkiln.plan.request import VARIABLES
 from torchkiln.run.app import built_packages, destination_of
 from torchkiln.run.devices import DEVICES, OLDEST
+from torchkiln.run.footprint import read_limit, watched
 from torchkiln.run.launch import Launch, platform_of_program
 from torchkiln.run.parts import check_host
 from torchkiln.run.runners import InEmulator, cannot_run, runner_for
@@ -54,6 +55,9 @@ def add_arguments(parser: ArgumentParser, action: str) -> None:
     add("--no-deps", action="store_true", help="install no dependencies, nor NumPy")
     add("--upgrade", action="store_true", help="resolve the requirements again")
     add_trimming_arguments(parser)
+    add("--memory", action="store_true", help="report the peak of memory, and what held it")
+    add("--memory-json", action="store_true", help="report that as a line of JSON, in bytes")
+    add("--memory-limit", metavar="SIZE", help="warn and kill as iOS does, as in 300MB")
     add("--python-xcframework", type=_path, metavar="PATH", help="on a Mac, the Python to run")
 
 
@@ -63,6 +67,8 @@ def run(given: Namespace, project: Project) -> int:
         fix = "name a script or a program, or give -c CODE or -m MODULE."
         raise KilnError(f"{PROGRAM} run", "there is nothing to run", fix)
     is_program = words[0] not in PROGRAM_OPTIONS and _is_program(Path(words[0]))
+    limit = 0 if given.memory_limit is None else read_limit(given.memory_limit)
+    measured = given.memory or given.memory_json or limit
     names = getattr(given, "with")
     usual = () if given.no_deps else read_limits(project).usual
     request = WheelRequest(
@@ -96,9 +102,15 @@ def run(given: Namespace, project: Project) -> int:
             built_packages(project, variant, destination_of(variant, python))
         # Only the emulator is brought up to date. The variant runs as it was last built.
         _build(project, "emulator")
-    if is_program:
-        _become(runner.program(Path(words[0])), words[1:])
-    _become(runner.python(request, options), words)
+    elif measured:
+        cause = "only the emulator, on Linux, measures it"
+        raise KilnError("--memory", cause, "leave out the options for memory, and use Instruments.")
+    launch = runner.program(Path(words[0])) if is_program else runner.python(request, options)
+    if measured:
+        launch = watched(launch, "json" if given.memory_json else "table", limit)
+    elif isinstance(runner, InEmulator) and sys.stderr.isatty():
+        launch = watched(launch, "line")
+    _become(launch, words[1:] if is_program else words)
 
 
 def _is_program(file: Path) -> bool:

@@ -20,6 +20,7 @@ from torchkiln.support.version import PROGRAM
 # As LC_BUILD_VERSION numbers them.
 _PLATFORMS = {each.name: each.number for each in (IPHONE, SIMULATOR)}
 _FOR_THE_HOST = ("LD_", "QEMU_", "OPENBLAS_", "GLIBC_TUNABLES", "PYTHONHOME", "PYTHONPATH")
+_NOT_INHERITED = (*_FOR_THE_HOST, "TORCHKILN_MEMORY")
 _PACKAGE_PARENT = Path(__file__).parents[2]
 _STARTUP = """import sys
 sys.path.insert(0, sys.argv[1])
@@ -89,7 +90,7 @@ class Emulator:
         ]
 
     def _environment(self, executable: Path) -> dict[str, str]:
-        kept = {k: value for k, value in os.environ.items() if not k.startswith(_FOR_THE_HOST)}
+        kept = {k: value for k, value in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         return kept | {
             "TORCHKILN_DEVICE": self.device.name,
             "TORCHKILN_PLATFORM": str(_PLATFORMS[self.platform]),
