@@ -24,6 +24,7 @@ from torchkiln.support.programs import ask
 from torchkiln.toolchain.discover import Toolchain
 from torchkiln.toolchain.rust import Rust, rust_target
 
+MORE_HEADERS = Path(__file__).with_name("include")
 _COMPILERS = {"c": ("cc", "clang", "gcc"), "c++": ("c++", "clang++", "g++")}
 _TOOLS = ("ar", "nm", "ranlib", "strip")
 _APPLE_TOOLS = ("install_name_tool", "lipo", "otool")
@@ -68,6 +69,7 @@ class Crossing:
         top, tools = self.folder, self.folder / "bin"
         (top / "include").symlink_to(headers)
         (top / "packages").symlink_to(packages)
+        shutil.copytree(MORE_HEADERS, top / "more")
         for name in ("home", "tmp", "nothing"):
             (top / name).mkdir()
         self._write_python(interpreter)
@@ -157,6 +159,7 @@ class Crossing:
         plain = ["-g0", *(f"-ffile-prefix-map={each}=." for each in (*self.inputs, self.folder))]
         plain += [f"-ffile-prefix-map={each}=." for each in self.moves.values()]
         plain += ["-isysroot", self.sysroot] if self.sysroot else []
+        plain += [f"-idirafter{self.folder}/more"] if apple else []
         # Meson learns where frameworks are from the compiler's search list.
         plain += [f"-F{self.sysroot}/System/Library/Frameworks"] if apple else []
         facts = {

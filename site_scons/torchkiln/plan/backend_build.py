@@ -13,7 +13,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchkiln.backends.crossing import Crossing
+from torchkiln.backends.crossing import MORE_HEADERS, Crossing
 from torchkiln.backends.pyproject import read_build_system
 from torchkiln.declare.recipe import Recipe, TreePath
 from torchkiln.embed.limits import read_limits
@@ -118,6 +118,7 @@ class BackendBuild:
                 repr((self._backend._replace(where=""), self._by_target, cross.compile)),
                 *(flag for flag in cross.link if not flag.startswith("--ld-path")),
                 *((self._rust.version, crates.digest) if crates else ()),
+                *(ledger.digests[str(file)] for file in sorted(MORE_HEADERS.glob("*.h"))),
                 *self._copies.settings,
             ),
             commands=(Command(("python", "build_wheel")),),
