@@ -15,16 +15,17 @@ from packaging.requirements import Requirement
 from drivers.requirements import LIBRARIES_ON_IOS
 from torchkiln.declare.project import STOCK, Project
 from torchkiln.declare.variant import DEFAULT_PYTHON
-from torchkiln.embed.built import OwnPackages, outline_of
+from torchkiln.embed.built import OwnPackages, outline_of, write_outline
 from torchkiln.embed.destination import Destination
 from torchkiln.embed.wheelhouse import WheelRequest, closure, resolve
 from torchkiln.package.lock_files import LIBRARIES
+from torchkiln.sources.store import Store
 from torchkiln.sources.wheels import open_wheel
 from torchkiln.support.files import digest_file
 from torchkiln.support.scratch import scratch_folder
 
 TOP = ("torch", "torchvision", "torchaudio", "transformers", "accelerate", "peft", "diffusers")
-TOP += ("timm", "lightning")
+TOP += ("timm", "lightning", "sentence-transformers")
 HEADING = """\
 # What each library needs on iOS, for a release's lock files. A name with no pin is one of the
 # release's own wheels. checks/lock_libraries.py writes this file.
@@ -39,10 +40,19 @@ OTHERS = [
 ][1:]
 
 
+def outline(recipe, folder):
+    """What a back end's wheel will require stands in its sources."""
+    name = recipe.distribution.name.lower()
+    if not recipe.backend:
+        return outline_of(name, recipe, folder)
+    about = Store().fetch(recipe.pin).read("PKG-INFO")
+    return write_outline(folder, name, recipe.version, about)
+
+
 def main():
     recipes = [each for each in Project(STOCK).recipes().values() if each.distribution]
     with scratch_folder() as scratch:
-        ours = [open_wheel(outline_of(r.distribution.name.lower(), r, scratch)) for r in recipes]
+        ours = [open_wheel(outline(r, scratch)) for r in recipes]
         own = OwnPackages(optional=ours)
         request = WheelRequest(requirements=[*TOP, *LIBRARIES_ON_IOS], own=own)
         wheels = resolve(replace(request, upgrade="--upgrade" in sys.argv), PHONE)

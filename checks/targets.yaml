@@ -33,6 +33,10 @@ check-packages:
   help: run torchvision's and torchaudio's own tests (linux-host)
   driver: drivers.targets.plan_packages
 
+check-scipy:
+  help: run a sample of SciPy's and scikit-learn's own tests (the emulator)
+  driver: drivers.scientific.plan_scipy
+
 check-examples:
   help: build the C++ examples with CMake, and run them
   driver: drivers.targets.plan_examples

@@ -21,8 +21,6 @@ from torchkiln.toolchain.interpreter import find_interpreter, install_requiremen
 SCRIPT = suites.CHECKS / "libraries.py"
 #: Both relative and absolute. A wrong kernel or weight is out by far more.
 TOLERANCE = 1e-3
-#: What cannot be installed on iOS, and why.
-BLOCKED_ON_IOS = {"sentence_transformers": "it needs SciPy and scikit-learn, which iOS lacks"}
 
 # With one of these, our run would not show where an app's models go.
 _CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
@@ -73,15 +71,14 @@ def run_libraries(
     remove(folder)
     folder.mkdir(parents=True)
     shutil.copyfile(photo, folder / "photo.jpg")
-    blocked = BLOCKED_ON_IOS if emulated else {}
-    names = [name for name in library_names() if name not in blocked]
+    names = library_names()
     variables = {k: value for k, value in ours.environment.items() if k not in _CACHE_VARIABLES}
     # The emulator has no sockets.
     variables |= {"HF_HUB_OFFLINE": "1"} if emulated else {}
     faults = _record("official", official.command, official.environment, folder, names)
     faults = faults or _record("ours", ours.command, variables, folder, names)
     cases = [judge(folder, name) for name in names]
-    cases += [*(Case(name, "skipped", why) for name, why in blocked.items()), *faults]
+    cases += faults
     for case in cases:
         print(f"{case.name:<24}{case.outcome:<8}{case.detail}")
     write_junit(reports / "libraries.xml", "libraries", cases)

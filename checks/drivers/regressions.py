@@ -20,7 +20,7 @@ from torchkiln.toolchain.interpreter import find_interpreter, install_requiremen
 
 TESTS = suites.CHECKS / "regressions"
 #: Their tests are skipped unless they have been built.
-_OPTIONAL = ("torchvision", "torchaudio", "sentencepiece")
+_OPTIONAL = ("torchvision", "torchaudio", "sentencepiece", "torchkiln_nn")
 
 
 def plan_regressions(name: str, plan: Plan) -> Check:

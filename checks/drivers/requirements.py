@@ -16,11 +16,10 @@ RUNTIME = _STOCK.host_packages()
 #: Judges exported models. `onnx` is left out on purpose: iOS has no wheel of it.
 ACCEPTANCE = (*RUNTIME, "onnxruntime==1.24.1")
 
-#: The newest transformers whose dependencies all exist for iOS. Later ones need `kernels`, and
-#: later releases of typer need `pydantic-core`.
-TRANSFORMERS_ON_IOS = ("transformers==5.24.1", "huggingface-hub==1.33.0", "typer==0.27.3")
+#: Later releases of typer need `pydantic-core`.
+TRANSFORMERS_ON_IOS = ("transformers==5.27.1", "huggingface-hub==2.8.0", "typer==0.27.3")
 #: The official builds of what our recipes build for transformers.
-_TOKENIZERS = ("tokenizers==0.23.1", "safetensors==0.8.0", "regex==2026.12.25")
+_TOKENIZERS = ("tokenizers==0.23.3", "safetensors==0.8.0", "regex==2026.12.25")
 TRANSFORMERS = (*RUNTIME, *TRANSFORMERS_ON_IOS, *_TOKENIZERS)
 
 _DIFFUSERS = "diffusers==0.43.0"
@@ -35,16 +34,16 @@ LIBRARIES = (
     "scipy==1.18.1",
     "sentencepiece==0.2.1",
 )
-_ON_TORCH = (
+#: These two are installed without their dependencies, or pip would add a second torch. The
+#: official torchaudio reads WAV files with soundfile.
+LIBRARIES_ON_TORCH = (
     "accelerate==1.16.0",
     "lightning==2.6.6",
     "peft==0.22.0",
     "timm==1.0.32",
+    "sentence-transformers==6.3.0",
     "torchmetrics==1.9.0",
 )
-#: These two are installed without their dependencies, or pip would add a second torch. The
-#: official torchaudio reads WAV files with soundfile.
-LIBRARIES_ON_TORCH = (*_ON_TORCH, "sentence-transformers==6.3.0")
 OFFICIAL_ON_TORCH = (
     f"torchaudio=={_AUDIO}",
     f"torchvision=={_VISION}",
@@ -55,7 +54,7 @@ OFFICIAL_ON_TORCH = (
 #: The same for an app. A name with no version is one of our wheels.
 LIBRARIES_ON_IOS = (
     *TRANSFORMERS_ON_IOS,
-    *_ON_TORCH,
+    *LIBRARIES_ON_TORCH,
     _DIFFUSERS,
     *("sentencepiece", "torchaudio", "torchvision"),
 )
@@ -67,6 +66,9 @@ OFFICIAL_PYTHON = "3.13"
 TODAY = ("torch==2.14.1", "numpy==2.2.4")
 
 PYTEST = "pytest==8.3.5"
+#: The packages that `wheels` leaves out, and what their own tests import.
+SLOW = ("scipy", "scikit-learn")
+SCIPY_TESTS = (PYTEST, "hypothesis==6.131.0")
 #: What `checks/regressions/` needs on Linux. torchvision imports Pillow.
 REGRESSIONS = (PYTEST, "pillow==13.0.0")
 

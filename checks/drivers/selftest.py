@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from torchkiln.toolchain.interpreter import find_interpreter
 from torchkiln.toolchain.llvm import Llvm, installed
 
 _PHONE = "ios-device"
+_BACKENDS = "examples/backends"
 # These run again with the oldest libraries that pyproject.toml allows.
 _USERS_OF_LIBRARIES = (
     *(f"tests/{name}" for name in ("declare", "sources", "audit", "cache", "package")),
@@ -69,6 +71,15 @@ def run_tests(project: Project) -> int:
     if sys.platform == "linux":
         build("emulator")
         find_interpreter(DEFAULT_PYTHON)
+        folder = shutil.copytree(
+            project.root / _BACKENDS, project.root / "build/backends", dirs_exist_ok=True
+        )
+        names = [file.stem for file in sorted(folder.glob("third_party/*.yaml"))]
+        # The emulator needs apt anyway, and so this asks for no registry of crates.
+        build(*names, root=folder, TORCHKILN_CRATES="debian")
+        build(
+            "run", "--no-deps", *(f"--with={n}" for n in names), f"{folder}/check.py", root=folder
+        )
     build(f"variant={_PHONE}", "check-sources")
     for name, recipe in project.recipes().items():
         if recipe.pin and Package.of(project, name).every_patch():

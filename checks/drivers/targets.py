@@ -55,7 +55,8 @@ def plan_transformers(name: str, plan: Plan) -> Check:
 
 
 def plan_libraries(name: str, plan: Plan) -> Check:
-    return Check(["all", "wheels"], needs(name, plan), judged(name, plan, _run_libraries))
+    slow = requirements.SLOW if emulated.is_emulated(plan) else ()
+    return Check(["all", "wheels", *slow], needs(name, plan), judged(name, plan, _run_libraries))
 
 
 def plan_packages(name: str, plan: Plan) -> Check:

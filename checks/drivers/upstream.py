@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from drivers.junit import Case, count
 from drivers.upstream_journal import read_journal, record, record_launch
@@ -37,7 +38,7 @@ class UpstreamRun:
     python: Launch  # with the packages that the tests import
     driver: Path
     built: Sequence[Path]
-    tests: Path
+    tests: Path | None  # None if they are part of what is installed
     folder: Path
     seconds_per_test: float = 1200
     fixtures: Path | None = None  # the folder of C++ libraries that the tests load
@@ -45,7 +46,7 @@ class UpstreamRun:
 
     def check(self, plan: SuiteList, jobs: int) -> bool:
         for suite in plan.suites:
-            if not (self.tests / suite.script).is_file():
+            if self.tests and not (self.tests / suite.script).is_file():
                 fix = f"run `{PROGRAM} sources`, or correct its name in {plan.file}."
                 raise KilnError(self.tests / suite.script, "there is no such file", fix)
         with locked(self.folder):
@@ -60,15 +61,21 @@ class UpstreamRun:
 
     def _prepare(self) -> None:
         """Drop results that are about other code, and copy the tests: they write beside them."""
-        parts = [*map(source_state, self.built), source_state(self.tests), digest_file(self.driver)]
+        parts = [
+            *map(source_state, filter(None, [*self.built, self.tests])),
+            digest_file(self.driver),
+        ]
         wanted = digest_bytes(
-            os.fsencode(" ".join([*parts, self.python.environment["PYTHONPATH"]]))
+            os.fsencode(" ".join([*parts, self.python.environment.get("PYTHONPATH", "")]))
         ).encode()
         stamp = self.folder / "stamp"
         if stamp.exists() and stamp.read_bytes() == wanted:
             return
         remove(self.folder)
-        shutil.copytree(self.tests, self.folder / "test", copy_function=shutil.copyfile)
+        (self.folder / "test").mkdir(parents=True)
+        if self.tests:
+            how: dict[str, Any] = {"copy_function": shutil.copyfile, "dirs_exist_ok": True}
+            shutil.copytree(self.tests, self.folder / "test", **how)
         for folder, _, _ in os.walk(self.folder / "test"):
             os.chmod(folder, 0o755)
         write_file(stamp, wanted)

@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from sources.samples import SELECTED, content, pin_for, tar_of, zip_of
-from torchkiln.declare.pin import DebianSource, UpstreamSource, WheelSource
+from torchkiln.declare.pin import CondaSource, DebianSource, UpstreamSource, WheelSource
 from torchkiln.sources import apt, pip
 from torchkiln.support.errors import KilnError
+from torchkiln.support.files import write_file
 
 STAND_IN = """#!/bin/sh
 here=${0%/*}
@@ -31,6 +32,7 @@ case " $* " in
 *" download "*) cp "$here"/*.whl . ;;
 esac
 """
+MICROMAMBA = '#!/bin/sh\necho "$*" >> "${0%/*}/log"\ncp -r "${0%/*}/prefix" "$5"\n'
 ARCHIVE = "http://debian.invalid/debian/"
 
 
@@ -158,3 +160,15 @@ def test_pips_complaint_is_shown(store, programs):
     (programs / "python").write_text("#!/bin/sh\necho 'No matching distribution' >&2; exit 1\n")
     with pytest.raises(KilnError, match="No matching distribution"):
         store.fetch(pin_for(wheel=WheelSource("demo==1.0")))
+
+
+def test_conda_gives_one_folder_of_a_package_for_another_platform(programs, store):
+    """micromamba's `create` fills the folder after --prefix, as its manual says."""
+    write_file(programs / "micromamba", MICROMAMBA.encode(), executable=True)
+    for path, data in SELECTED.items():
+        write_file(programs / "prefix/include/demo" / path, data)
+    write_file(programs / "prefix/bin/demo", b"not wanted")
+    route = CondaSource("demo=1.0", "linux-aarch64", "include/demo")
+    assert content(store.fetch(pin_for(conda=route))) == SELECTED
+    asked = "--override-channels --channel conda-forge --platform=linux-aarch64 --no-deps demo=1.0"
+    assert (programs / "log").read_text().strip().endswith(asked)

@@ -187,7 +187,8 @@ class Crossing:
     def _write_python(self, interpreter: Path) -> None:
         """A virtual environment, so that none of that Python's own packages is found."""
         variant, tools, headers = self.variant, self.folder / "bin", f"{self.folder}/include"
-        write_file(self.folder / "python/pyvenv.cfg", os.fsencode(f"home = {interpreter.parent}\n"))
+        settings = f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
+        write_file(self.folder / "python/pyvenv.cfg", os.fsencode(settings))
         self.interpreter.parent.mkdir()
         for name in ("python", "python3", f"python{self.python}"):
             self.interpreter.with_name(name).symlink_to(interpreter)

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchkiln.apple.codesign import AD_HOC
+from torchkiln.apple.macho import parse_version
 from torchkiln.audit.audit import audit_paths
 from torchkiln.audit.report import as_text
 from torchkiln.audit.rules import errors, some
@@ -93,6 +94,9 @@ def _the_build(project: Project, typed: str | None, app: IosApp) -> OwnPackages:
     built = [project.variant(n) for n in names if dist_of(project, n, on.python).is_dir()]
     found = {each.name: own_packages(project, each, on) for each in built if each.ios}
     fitting = [name for name in found if found[name].default]
+    # A build for an older iOS fits too, and may use less of the processor.
+    oldest = {each.name: parse_version(each.deployment_target) or () for each in built}
+    fitting = [name for name in fitting if oldest[name] == max(map(oldest.__getitem__, fitting))]
     if len(fitting) > 1:
         cause = f"several builds fit the app: {some(fitting)}"
         raise KilnError(project.root / "dist", cause, "choose with --variant.")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
 from torchkiln.commands.grammar import add_variables, variables_in
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser, action: str) -> None:
     add("variants", nargs="*", metavar="VARIANT", help=f"default: {' '.join(_USUAL)}")
     add("--variant", action="append", default=[], help="another way to name one")
     add("--to", metavar="FOLDER", help=f"where to gather it (default: {_FOLDER})")
+    add("--with", action="append", default=[], metavar="PACKAGE", help="also this slow package")
     add("--no-xcframeworks", action="store_true", help="release the wheels alone")
     add(
         "--revision",
@@ -57,8 +59,12 @@ def run(given: Namespace, project: Project) -> int:
     if pythons[1:] and given.python_xcframework:
         fix = "leave it out, as recipes pin the headers."
         raise KilnError("python_xcframework=", "it holds only one version of Python", fix)
+    slow = getattr(given, "with")
+    chosen = partial(
+        choose, project, names, pythons, xcframeworks=not given.no_xcframeworks, slow=slow
+    )
     # What it refuses should take no revision, on which the wheels' names then depend.
-    choose(project, names, pythons, xcframeworks=not given.no_xcframeworks)
+    chosen()
     check_folder(folder)
     _refuse_hand_edits(project)
     declared = _declarations(project)
@@ -67,9 +73,9 @@ def run(given: Namespace, project: Project) -> int:
     with holding(lock):
         if revision := claim_revision(project, given.revision):
             say(f"These sources are revision {revision}. {RELEASES_FILE} says so: commit it.")
-    choice = choose(project, names, pythons, xcframeworks=not given.no_xcframeworks)
+    choice = chosen()
     settings = [f"{name}={text}" for name, text in variables_in(given, _PASSED_ON).items()]
-    if status := _build(project, choice, pythons, settings):
+    if status := _build(project, choice, pythons, slow, settings):
         return status
 
     from torchkiln.package.release import gather
@@ -108,9 +114,17 @@ def _declarations(project: Project) -> dict[str, object]:
     return {r.name: (r.file.read_bytes(), provenance_of(project, r.name)) for r in recipes}
 
 
-def _build(project: Project, choice: ReleaseChoice, pythons: list[str], settings: list[str]) -> int:
+def _build(
+    project: Project,
+    choice: ReleaseChoice,
+    pythons: list[str],
+    slow: list[str],
+    settings: list[str],
+) -> int:
     """Return the status of the first build that fails, which has said why."""
-    builds = [[f"variant={n}", f"python={p}", "wheels"] for n in choice.wheels for p in pythons]
+    builds = [
+        [f"variant={n}", f"python={p}", "wheels", *slow] for n in choice.wheels for p in pythons
+    ]
     if slices := choice.slices:
         builds.append([f"variant={slices[0]}", f"slices={','.join(slices)}", "xcframework"])
     for words in builds:

@@ -99,7 +99,7 @@ def run(given: Namespace, project: Project) -> int:
         if is_program:
             platform_of_program(Path(words[0]))
         else:
-            built_packages(project, variant, destination_of(variant, python))
+            built_packages(project, variant, destination_of(variant, python), request)
         # Only the emulator is brought up to date. The variant runs as it was last built.
         _build(project, "emulator")
     elif measured:

@@ -10,7 +10,7 @@ from torchkiln.apple.xcframework import slices_of
 from torchkiln.declare.project import Project
 from torchkiln.package.revisions import wheel_version
 from torchkiln.package.wheel_names import wheel_name
-from torchkiln.support.errors import KilnError
+from torchkiln.support.errors import KilnError, suggest
 
 
 class ReleaseChoice(NamedTuple):
@@ -22,9 +22,17 @@ class ReleaseChoice(NamedTuple):
 
 
 def choose(
-    project: Project, names: Sequence[str], pythons: Sequence[str], *, xcframeworks: bool
+    project: Project,
+    names: Sequence[str],
+    pythons: Sequence[str],
+    *,
+    xcframeworks: bool,
+    slow: Sequence[str] = (),
 ) -> ReleaseChoice:
-    recipes = project.recipes().values()
+    offered = [name for name, recipe in project.recipes().items() if recipe.slow]
+    for name in sorted({*slow}.difference(offered)):
+        raise KilnError(f"--with {name}", "no slow package has this name", suggest(name, offered))
+    recipes = [each for each in project.recipes().values() if not each.slow or each.name in slow]
     variants = [project.variant(name) for name in sorted(set(names))]
     kit = next((recipe.kit for recipe in recipes if recipe.kit), None)
     slices = [variant for variant in variants if variant.apple and kit and xcframeworks]

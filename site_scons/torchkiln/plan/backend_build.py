@@ -166,7 +166,8 @@ class BackendBuild:
             env |= crossing.for_cargo(self._rust, crates.folder / "vendor", env) if crates else {}
             env |= dict(self._backend.environment)
             if context.request.launcher:
-                env = launcher_variables() | {"CCACHE_BASEDIR": str(top)} | env
+                own = {"CCACHE_BASEDIR": str(top), "HOME": str(Path.home())}
+                env = launcher_variables() | env | own
             wheel = self._call_backend(crossing, env)
             crossing.check_headers(self._name)
             if self.vendored:

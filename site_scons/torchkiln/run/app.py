@@ -65,7 +65,7 @@ def install_app(
     apps = root.resolve() / "build" / variant.name / "apps"
     app = HostApp(apps / name, apps / "bytecode")
     with locked(app.root):
-        own = built_packages(project, variant, on)
+        own = built_packages(project, variant, on, request)
         wheels = resolve(replace(request, own=own, limits=read_limits(project)), on)
         paths = [*(wheel.path for wheel in wheels), *options.trimming]
         files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
@@ -93,10 +93,14 @@ def install_app(
     return app
 
 
-def built_packages(project: Project, variant: Variant, on: Destination) -> OwnPackages:
+def built_packages(
+    project: Project, variant: Variant, on: Destination, request: WheelRequest
+) -> OwnPackages:
+    """Without dependencies, optional packages run even where the default build is not there."""
     if variant.selection:
         raise KilnError(variant.name, "a lite runtime has no Python", "name a program.")
-    if not (own := own_packages(project, variant, on)).default:
+    own = own_packages(project, variant, on)
+    if not (own.default or (own.optional and request.requirements and not request.dependencies)):
         fix = f"run `{PROGRAM} variant={variant.name} python={on.python}`."
         raise KilnError(dist_of(project, variant.name, on.python), "it has not been built", fix)
     return own

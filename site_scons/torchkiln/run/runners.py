@@ -102,7 +102,7 @@ class InSimulator:
         check_simulator(self.variant, self.xcframework)
         version = open_python(Path(self.xcframework), self.variant.arch).version
         on = destination_of(self.variant, version)
-        own = built_packages(self.project, self.variant, on)
+        own = built_packages(self.project, self.variant, on, request)
         work = root / "build" / self.variant.name / "apps/simulator"
         compiler = installed_interpreter(version)
         options = replace(options, compiler=str(compiler) if compiler else None)
