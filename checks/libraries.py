@@ -21,8 +21,10 @@ from pathlib import Path
 
 # Nothing imports torch up here, so that `huggingface_hub` below shows that it need not be first.
 
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = {
     "distilbert/distilgpt2": ["*config.json", "tokenizer.json", "model.safetensors"],
+    SMOL: ["*config.json", "tokenizer.json", "model.safetensors"],
     "google-t5/t5-small": ["spiece.model"],
     "sentence-transformers/all-MiniLM-L6-v2": ["*.json", "model.safetensors"],
     "timm/resnet18.a1_in1k": ["config.json", "model.safetensors"],
@@ -396,6 +398,38 @@ def sentence_transformers():
 
     model = SentenceTransformer(str(model_folder("sentence-transformers/all-MiniLM-L6-v2")))
     return model.encode([SENTENCE, UNICODE]).tolist()
+
+
+@library
+def four_bits():
+    """The desktop makes the file, with torchkiln_nn's Python part alone."""
+    import torch
+    import torchkiln_nn
+    from peft import LoraConfig, get_peft_model
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    if not (file := inputs / "four-bits.gguf").exists():
+        whole = AutoModelForCausalLM.from_pretrained(model_folder(SMOL))
+        torchkiln_nn.save(torchkiln_nn.quantize(whole), file)
+    tokenizer, model = AutoTokenizer.from_pretrained(model_folder(SMOL)), torchkiln_nn.load(file)
+    asked = tokenizer("Q: What is the capital of France?\nA:", return_tensors="pt")
+    answers = [
+        tokenizer.decode(each.generate(**asked, max_new_tokens=6, do_sample=False)[0])
+        for each in (model, torchkiln_nn.prepare(model))
+    ]
+    assert answers[0] == answers[1] and "Paris" in answers[0], answers
+
+    torch.manual_seed(0)
+    learner = get_peft_model(model, LoraConfig(target_modules=["q_proj", "v_proj"]))
+    optimizer = torch.optim.AdamW([p for p in learner.parameters() if p.requires_grad], 1e-3)
+    lesson = tokenizer("My kiln is called Smoky", return_tensors="pt").input_ids
+    (before := learner(input_ids=lesson, labels=lesson).loss).backward()
+    optimizer.step()
+    with torch.no_grad():
+        after = learner(input_ids=lesson, labels=lesson).loss
+    # A rounded input can flip with the last bit of a sum, so the losses are not compared.
+    print(answers[0], falling([before.item(), after.item()]), flush=True)
+    return answers[0]
 
 
 def record(function):

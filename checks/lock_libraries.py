@@ -10,7 +10,6 @@ import sys
 from dataclasses import replace
 
 import yaml
-from packaging.requirements import Requirement
 
 from drivers.requirements import LIBRARIES_ON_IOS
 from torchkiln.declare.project import STOCK, Project
@@ -65,7 +64,7 @@ def main():
         # Hugging Face's libraries ask for torch only in an extra, and torch warns without NumPy.
         wanted = [name, "torch", *request.limits.usual]
         names, unmet = closure(wanted, wheels, PHONE, request.limits)
-        assert {Requirement(each).name for each in unmet} <= {"psutil"}, unmet
+        assert not unmet, unmet
         libraries[name] = sorted(map(str, names))
     for wheel in sorted(theirs, key=lambda each: each.path.name.lower()):
         pin = pins.setdefault(str(wheel.name), {"version": str(wheel.version), "sha256": []})

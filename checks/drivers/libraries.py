@@ -12,9 +12,10 @@ from pathlib import Path
 from drivers import requirements, suites
 from drivers.junit import Case, count, write_junit
 from drivers.process import environment, launcher
+from torchkiln.declare.project import STOCK
 from torchkiln.package.zips import unzip_folder
 from torchkiln.run.launch import Launch
-from torchkiln.support.files import remove
+from torchkiln.support.files import remove, user_folder
 from torchkiln.support.programs import call, describe_exit
 from torchkiln.toolchain.interpreter import find_interpreter, install_requirements
 
@@ -41,8 +42,12 @@ def official_python() -> Launch:
         install_requirements(python, requirements.OFFICIAL_ON_TORCH, dependencies=False),
         *_library_folders(python),
         install_requirements(python, requirements.OFFICIAL),
+        STOCK / "third_party/torchkiln_nn",
     ]
-    return Launch((str(python), "-S"), environment(*packages))
+    return Launch(
+        (str(python), "-S", f"-Xpycache_prefix={user_folder()}/python/bytecode"),
+        environment(*packages),
+    )
 
 
 def host_python(dist: Path, version: str, unpacked: Path) -> Launch:

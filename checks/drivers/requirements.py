@@ -56,7 +56,7 @@ LIBRARIES_ON_IOS = (
     *TRANSFORMERS_ON_IOS,
     *LIBRARIES_ON_TORCH,
     _DIFFUSERS,
-    *("sentencepiece", "torchaudio", "torchvision"),
+    *("sentencepiece", "torchaudio", "torchkiln_nn", "torchvision"),
 )
 
 #: The build that ours is compared with, which has no wheel for Python 3.14.

@@ -1,6 +1,6 @@
 """Puts the models in the app's resources, which Briefcase copies into the bundle.
 
-    pip install huggingface-hub
+    pip install transformers ../../third_party/torchkiln_nn
     python fetch_weights.py PHOTO
 
 PHOTO is any JPEG or PNG. The app opens with it, since the simulator has no camera.
@@ -10,16 +10,16 @@ import shutil
 import sys
 from pathlib import Path
 
+import torchkiln_nn
 from huggingface_hub import hf_hub_download
+from transformers import AutoModelForCausalLM
 
 RESOURCES = Path(__file__).parent / "src/kilndemo/resources"
+WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Both are under the Apache 2.0 licence. Their cards, which credit the authors, go along.
 MODELS = {
     "timm/resnet18.a1_in1k": ["README.md", "model.safetensors"],
-    "distilbert/distilgpt2": [
-        *("README.md", "model.safetensors", "config.json", "generation_config.json"),
-        *("tokenizer.json", "tokenizer_config.json"),
-    ],
+    WRITER: ["README.md", "config.json", "tokenizer.json", "tokenizer_config.json"],
 }
 
 
@@ -32,6 +32,8 @@ def main(photo):
         for name in files:
             shutil.copyfile(hf_hub_download(model, name), folder / name)
         print(f"Fetched {model} into {folder}")
+    writer = torchkiln_nn.quantize(AutoModelForCausalLM.from_pretrained(WRITER))
+    torchkiln_nn.save(writer, RESOURCES / WRITER.partition("/")[2] / "four-bits.gguf")
 
 
 if __name__ == "__main__":

@@ -25,8 +25,6 @@ library = lambda function: function
 @library
 def first(): return 1
 @library
-def sentence_transformers(): return 1
-@library
 def last(): return 1 if side == "official" else {last}
 pathlib.Path(folder, side).mkdir()
 for name in names:
@@ -70,8 +68,6 @@ def test_the_official_builds_have_the_versions_of_our_recipes():
 def test_the_table_names_every_check_and_no_other():
     named = [name for row in table_rows() for name in re.findall(r"`([^`]+)`", row[-1])]
     assert sorted(named) == sorted(libraries.library_names())
-    blocked = [row[-1].strip("`") for row in table_rows() if "cannot be installed" in row[2]]
-    assert blocked == list(libraries.BLOCKED_ON_IOS)
 
 
 def test_the_sample_app_uses_the_versions_that_are_checked():
@@ -111,7 +107,7 @@ def test_a_difference_is_named(tmp_path, ours, complaint):
     ("last", "emulated", "expected"),
     [
         ("1 + ('HF_HOME' in os.environ)", False, {}),
-        ("int(os.environ['HF_HUB_OFFLINE'])", True, {"sentence_transformers": "skipped"}),
+        ("int(os.environ['HF_HUB_OFFLINE'])", True, {}),
         ("2", False, {"last": "failed"}),
         ("os._exit(0)", False, {"last": "failed"}),
         ("os._exit(3)", False, {"last": "failed", "ours": "failed"}),

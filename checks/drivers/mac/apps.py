@@ -20,7 +20,7 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.files import write_file
 
 EXAMPLES = STOCK / "examples"
-_BRIEFCASE = ("briefcase==0.4.7", "huggingface-hub==1.33.0")
+_BRIEFCASE = ("briefcase==0.4.7", "transformers==5.27.1", STOCK / "third_party/torchkiln_nn")
 _PHOTO = "build/src/torchvision/test/assets/encode_jpeg/grace_hopper_517x606.jpg"
 _PHASE_ID = "70C4C1170000000000000001"
 _PHASE = rf"""

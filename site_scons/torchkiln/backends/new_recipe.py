@@ -12,12 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.metadata import RawMetadata, parse_email
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchkiln.backends.pyproject import BuildSystem, read_build_system
 from torchkiln.declare.pin import Pin, SdistSource
 from torchkiln.sources.store import Store
+from torchkiln.sources.wheels import name_in
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import PIP, download_with, run
 from torchkiln.support.scratch import scratch_folder
@@ -31,10 +31,6 @@ _TOOLS = {
 }
 # What back ends ask for to repair Linux's binaries, or to download Rust.
 _UNWANTED = ("patchelf", "puccinialin")
-
-
-def _name(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
 
 
 def _pinned(interpreter: Path, requirements: Sequence[str]) -> list[str]:
@@ -70,11 +66,11 @@ def _requirements(
         if (sources / "setup.py").exists()
         else ""
     )
-    names = {*map(_name, system.requires), *re.findall(r"(?m)^\s*(?:import|from) (\w+)", script)}
+    names = {*map(name_in, system.requires), *re.findall(r"(?m)^\s*(?:import|from) (\w+)", script)}
     wanted = [*system.requires, *(tool for name in names for tool in _TOOLS.get(name, ()))]
 
     def from_index(requirements: Sequence[str]) -> list[str]:
-        return sorted({each for each in requirements if _name(each) not in (*own, *_UNWANTED)})
+        return sorted({each for each in requirements if name_in(each) not in (*own, *_UNWANTED)})
 
     pinned = _pinned(interpreter, from_index(wanted))
     if "setup_requires" in script and (
@@ -85,7 +81,7 @@ def _requirements(
 
 
 def _manifest(system: BuildSystem, files: Collection[str], requires: Sequence[str]) -> str:
-    if not {"maturin", "setuptools-rust"}.intersection(map(_name, requires)):
+    if not {"maturin", "setuptools-rust"}.intersection(map(name_in, requires)):
         return ""
     modules = system.tools.get("setuptools-rust", {}).get("ext-modules", [{}])
     named = system.tools.get("maturin", {}).get("manifest-path") or modules[0].get("path")
@@ -111,11 +107,7 @@ def new_recipe(name: str, version: str, file: Path, interpreter: Path, own: Coll
     pin = replace(pin, sha256=Store().measure(pin))
     sources = Store().fetch(pin)
     system = read_build_system(sources.folder, name)
-    try:
-        requires = _requirements(system, sources.folder, interpreter, own)
-    except ValueError as error:
-        cause = f"its build requirements cannot be read: {error}"
-        raise KilnError(name, cause, "choose another version.") from None
+    requires = _requirements(system, sources.folder, interpreter, own)
     about = parse_email(sources.read("PKG-INFO") if "PKG-INFO" in sources.files else b"")[0]
     listed = f"  requires: [{', '.join(requires)}]"
     manifest = _manifest(system, sources.files, requires)

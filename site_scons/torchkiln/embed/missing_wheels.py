@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 MARK = "Missing wheels: "
-_ARCHIVE = r"(?:.+?)-(\d[^-]*?)(?:-.*\.whl|\.tar\.gz|\.zip)"
+_ARCHIVE = r"(.+?)-(\d[^-]*?)(?:-.*\.whl|\.tar\.gz|\.zip)"
 
 
 def _pips(name: str) -> Any:
@@ -25,24 +25,23 @@ class _Watcher:
     """Sees every file that the index lists, and every requirement that pip is about to follow."""
 
     def __init__(self, python: str) -> None:
-        self._python, self._packaging = python, "_vendor.packaging"
+        self._python = python
         self._releases: dict[str, set[Any]] = defaultdict(set)
         self._asked: dict[str, list[Any]] = defaultdict(list)  # the user's own requirements
         self.lacking: list[tuple[Any, Any, dict[str, Any]]] = []
 
     def see(self, name: str, link: Any) -> None:
-        specifiers = _pips(f"{self._packaging}.specifiers").SpecifierSet
-        with suppress(ValueError, TypeError):
-            found = re.fullmatch(_ARCHIVE, link.filename)
-            if (
-                found
-                and not link.is_yanked
-                and self._python in specifiers(link.requires_python or "")
-            ):
-                version = _pips(f"{self._packaging}.version").Version(found[1])
-                self._releases[_pips(f"{self._packaging}.utils").canonicalize_name(name)].add(
-                    version
+        canonical = _pips("_vendor.packaging.utils").canonicalize_name
+        found = re.fullmatch(_ARCHIVE, link.filename)
+        # A page of links lists other packages too.
+        if found and canonical(found[1]) == canonical(name) and not link.is_yanked:
+            with suppress(ValueError):
+                pythons = _pips("_vendor.packaging.specifiers").SpecifierSet(
+                    link.requires_python or ""
                 )
+                if self._python in pythons:
+                    version = _pips("_vendor.packaging.version").Version(found[2])
+                    self._releases[canonical(name)].add(version)
 
     def learn(self, roots: list[Any]) -> None:
         for each in roots:

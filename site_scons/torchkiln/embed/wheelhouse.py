@@ -23,7 +23,7 @@ from torchkiln.embed.destination import Destination
 from torchkiln.embed.download import MissingHashes, MissingWheels, download
 from torchkiln.embed.limits import Limits, choices_in, read_limits
 from torchkiln.embed.requirement_files import Directive, expand, state_of
-from torchkiln.sources.wheels import Wheel, open_wheel, required_names
+from torchkiln.sources.wheels import Wheel, name_in, open_wheel, required_names
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import (
     PARTIAL,
@@ -127,7 +127,9 @@ def closure(
             if (wheel.name, chosen) not in seen:
                 seen.add((wheel.name, chosen))
                 waived = limits.waived.get(wheel.name, ())
-                pending += [(each, chosen) for each in wheel.requires if each not in waived]
+                pending += [
+                    (each, chosen) for each in wheel.requires if name_in(each) not in waived
+                ]
     return {name for name, _ in seen}, sorted(unmet)
 
 

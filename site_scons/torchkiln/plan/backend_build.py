@@ -10,9 +10,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from torchkiln.backends.crossing import MORE_HEADERS, Crossing
 from torchkiln.backends.pyproject import read_build_system
 from torchkiln.declare.recipe import Recipe, TreePath
@@ -28,6 +25,7 @@ from torchkiln.plan.link import Linked
 from torchkiln.plan.sysroot import CrossFlags, cross_flags
 from torchkiln.plan.trees import SourceTrees
 from torchkiln.sources.crates import offline_options
+from torchkiln.sources.wheels import name_in
 from torchkiln.steps.command import Command
 from torchkiln.steps.folders import Content, Link, fill
 from torchkiln.steps.step import Kind, Step
@@ -71,7 +69,7 @@ class BackendBuild:
         self._python = [binaries.python_symbols] if target.variant.apple else []
         self._pinned = [each for each in self._backend.requires if "==" in each]
         per_target = read_limits(context.project).headers_by_target if target.variant.apple else ()
-        self._by_target = [each for each in self._pinned if _name_of(each) in per_target]
+        self._by_target = [each for each in self._pinned if name_in(each) in per_target]
         self._copies, self.libraries = self._own_packages()
         self.vendored: LockedCrates | None = None
         if self._backend.cargo:
@@ -141,7 +139,7 @@ class BackendBuild:
         platforms += [f"macosx_99_0_{variant.arch}"]
         for each in self._by_target:
             theirs = install_requirements(interpreter, [each], platforms, dependencies=False)
-            moves[packages / _name_of(each)] = theirs / _name_of(each)
+            moves[packages / name_in(each)] = theirs / name_in(each)
         return moves
 
     def _run(self) -> None:
@@ -185,7 +183,7 @@ class BackendBuild:
         system = read_build_system(top / "sources", self._name)
         settings = {name: list(values) for name, values in self._backend.settings}
         # Each would otherwise choose a folder with a random name, which __FILE__ then holds.
-        names = set(map(_name_of, self._pinned))
+        names = set(map(name_in, self._pinned))
         if "meson-python" in names and crossing.variant.apple:
             ours = [f"--cross-file={crossing.meson_file}", "--wrap-mode=nodownload"]
             settings["setup-args"] = [*ours, *settings.get("setup-args", [])]
@@ -215,10 +213,6 @@ class BackendBuild:
         env = {"RUSTC": self._rust.program("rustc"), "CARGO_HOME": f"{sources.parent}/home"}
         lines = self._context.shell.run(cargo, cwd=sources / vendored.top, env=env)
         write_file(self.used_crates, b"\n".join(re.findall(rb"(?m)^\S+ v\S+", lines)))
-
-
-def _name_of(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
 
 
 def _unpacked(wheel: Path, private: Sequence[Path]) -> dict[str, Content]:

@@ -77,11 +77,15 @@ def wheel_file(tag: str) -> bytes:
     )
 
 
+def name_in(requirement: str) -> str:
+    """The package that it asks for, even if the rest is in an old spelling."""
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
 def required_names(metadata: bytes) -> set[str]:
     """Those that no extra is needed for."""
     lines = parse_email(metadata)[0].get("requires_dist", ())
-    found = (re.match(r"[\w.-]+", line) for line in lines if "extra" not in line.partition(";")[2])
-    return {canonicalize_name(name[0]) for name in found if name}
+    return {name_in(line) for line in lines if "extra" not in line.partition(";")[2]} - {""}
 
 
 def installed_path(name: str) -> str:

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import torch
+import torchkiln_nn
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file
 from torchvision import io, models
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoTokenizer
 
 RESOURCES = Path(__file__).parent / "resources"
 
@@ -16,11 +17,12 @@ class Classifier:
 
     def __init__(self):
         # Layers on the meta device hold no memory. safetensors maps the file, and `assign` makes
-        # those mapped tensors the weights, so they do not count against the app's memory.
+        # those mapped tensors the weights, so the only copy is the one that `prepare` packs.
         with torch.device("meta"):
             self.model = models.resnet18().eval()
         weights = load_file(RESOURCES / "resnet18.a1_in1k/model.safetensors")
         self.model.load_state_dict(weights, assign=True)
+        self.model = torchkiln_nn.prepare(self.model, torch.zeros(1, 3, 32, 32))
         imagenet = models.ResNet18_Weights.IMAGENET1K_V1
         self.prepare, self.labels = imagenet.transforms(), imagenet.meta["categories"]
 
@@ -34,13 +36,14 @@ class Classifier:
 
 
 class Writer:
-    """distilgpt2. Only its small LoRA adapters learn, so its own weights stay mapped."""
+    """SmolLM2 in four bits. Only its small LoRA adapters learn, so its own weights stay mapped."""
 
     def __init__(self):
-        self.tokenizer = AutoTokenizer.from_pretrained(RESOURCES / "distilgpt2")
-        base = AutoModelForCausalLM.from_pretrained(RESOURCES / "distilgpt2")
+        folder = RESOURCES / "SmolLM2-135M-Instruct"
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        base = torchkiln_nn.load(folder / "four-bits.gguf")
         adapters = LoraConfig(
-            task_type="CAUSAL_LM", target_modules=["c_attn"], fan_in_fan_out=True, lora_alpha=32
+            task_type="CAUSAL_LM", target_modules=["q_proj", "v_proj"], lora_alpha=32
         )
         self.model = get_peft_model(base, adapters).eval()
         learning = [each for each in self.model.parameters() if each.requires_grad]
