@@ -1,0 +1,1 @@
+"""Measures us beside ExecuTorch, ONNX Runtime and llama.cpp. checks/rivals/ has the scripts."""
