@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
-import platform
+import sys
 from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 from measure.built import Built
 from measure.rivals import models, runtimes
-from measure.rivals.llama import CHUNK, CHUNKS, Llama, llama_perplexity
-from measure.rivals.report import Result, cell, read_results, record, table
+from measure.rivals.llama import CHUNK, CHUNKS, llama_perplexity
+from measure.rivals.report import FAR, Result, cell, read_results, record, table
 from measure.rivals.rows import (
     COUNT,
     DEVICE,
@@ -29,6 +31,7 @@ from measure.rivals.rows import (
     choose_rows,
 )
 from measure.rivals.runtimes import Runtime
+from measure.rivals.store import SCRIPTS, kept
 from measure.rivals.worker import Worker
 from torchkiln.declare.project import Project
 from torchkiln.run.parts import check_host
@@ -41,6 +44,10 @@ _TIMED_TOKENS = 32
 _ON_OUR_BINARIES = {PLAIN: "plain", PREPARED: "prepared", UPSTREAM: "upstream"}
 _RIVALS = {EXECUTORCH: runtimes.executorch, ONNX: runtimes.onnx_runtime, LLAMA: runtimes.llama_cpp}
 _FOR_TRANSFORMERS = ("pyyaml", "regex", "safetensors", "tokenizers")
+
+
+class WrongOutputError(KilnError):
+    """The work ran, but does not agree with the official torch."""
 
 
 def measure_rivals(
@@ -83,7 +90,10 @@ def tolerance(row: Row, entrant: str) -> float:
     """Quantized layers also round their inputs, and llama.cpp keeps its cache in float16."""
     if row.task in ("cnn", "layers"):
         return 1e-3 if row.task == "cnn" else 0.03
-    return 0.01 if row.size == 32 else 0.15
+    if entrant == UPSTREAM:
+        # One scale for a whole input ruins this model on any torch. The table gives the distance.
+        return sys.float_info.max
+    return 0.01 if row.size == 32 else FAR
 
 
 class Bench:
@@ -112,20 +122,34 @@ class Bench:
     def _attempt(self, row: Row, entrant: str, folder: Path) -> Result:
         fault = UNAVAILABLE
         try:
-            if (row.measure, entrant) == (PERPLEXITY, LLAMA):
-                version, fault = Llama(platform.machine()).version, FAILED
-                figure = llama_perplexity(folder / f"{row.size}.gguf", folder / "text")
-                return {"figure": figure, "version": version}
             if entrant not in self._runtimes:
                 self._runtimes[entrant] = _RIVALS[entrant](row.measure == COUNT)
             fault = FAILED
+            if entrant in _RIVALS and row.measure.method != "time":
+                return self._ask_once(row, entrant, folder)
             return self._ask(row, entrant, folder)
         except KilnError as error:
             complain(f"{row.name}, {entrant}: {error}")
-            return {"fault": fault}
+            return {"fault": WRONG if isinstance(error, WrongOutputError) else fault}
+
+    def _ask_once(self, row: Row, entrant: str, folder: Path) -> Result:
+        """A rival's counts and perplexities take minutes, and are the same each time."""
+        runtime = self._runtimes[entrant]
+        scripts = [SCRIPTS / "worker.py", SCRIPTS / f"{runtime.settings['module']}.py"]
+        facts = [row.name, folder.name, runtime.version, *runtime.settings.values()]
+        facts += [*runtime.python.command, f"{CHUNKS} {CHUNK}"]
+
+        def make(fresh: Path) -> None:
+            (fresh / "result.json").write_text(json.dumps(self._ask(row, entrant, folder)))
+
+        file = kept("figure", [*facts, *scripts], make) / "result.json"
+        return cast(Result, json.loads(file.read_bytes()))
 
     def _ask(self, row: Row, entrant: str, folder: Path) -> Result:
         runtime = self._runtimes[entrant]
+        if (row.measure, entrant) == (PERPLEXITY, LLAMA):
+            figure = llama_perplexity(folder / f"{row.size}.gguf", folder / "text")
+            return {"figure": figure, "version": runtime.version}
         worker = self._workers.setdefault(runtime.settings["module"], Worker(runtime.python))
         figure, output = worker.ask(
             {
@@ -144,7 +168,7 @@ class Bench:
             return {"figure": figure} if math.isfinite(figure) else {"fault": WRONG}
         expected = folder / ("expected" if row.task == "cnn" else f"{row.task}-{row.size}")
         error, allowed = distance(output, expected.read_bytes()), tolerance(row, entrant)
-        if error <= allowed:
-            return {"figure": figure, "error": error, "version": runtime.version}
-        complain(f"{row.name}, {entrant}: its output is off by {error:.3g}; {allowed} is allowed")
-        return {"fault": WRONG}
+        if not error <= allowed:
+            cause = f"the output is off by {error:.3g} of its spread, and {allowed} is allowed"
+            raise WrongOutputError(expected, cause, "find which layer computes something else.")
+        return {"figure": figure, "error": error, "version": runtime.version}

@@ -40,7 +40,7 @@ def _export(script: str, *words: str | Path, lowering: bool = False) -> None:
 @cache
 def cnn(function: str) -> Path:
     """`function` is the one in checks/speed.py that makes the model."""
-    facts = [*_EXPORTER, *_LOWERING, SCRIPTS / "export_cnn.py", SCRIPTS.parent / "speed.py"]
+    facts = (*_EXPORTER, *_LOWERING, SCRIPTS / "export_cnn.py", SCRIPTS.parent / "speed.py")
     return kept(function, facts, lambda to: _export("export_cnn.py", function, to, lowering=True))
 
 

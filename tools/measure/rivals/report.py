@@ -13,6 +13,8 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.files import write_file
 from torchkiln.support.locks import locked
 
+#: An output that is further than this from the official torch's is not the same model's.
+FAR = 0.15
 _FORMAT = "torchkiln rivals 1"
 _NOTES = (
     "Less is better in every row, and our losses are in bold. The PyTorch column is upstream's own "
@@ -66,8 +68,12 @@ def cell(row: Row, result: Result) -> str:
         return result.get("fault", "not run")
     value = result["figure"] * row.measure.scale
     decimals = 2 if value < 10 or row.measure == PERPLEXITY else 1 if value < 100 else 0
-    timed_token = (row.task, row.measure.method) == ("token", "time")
-    return f"{value:,.{decimals}f}" + f" ({1 / result['figure']:.0f} a second)" * timed_token
+    text = f"{value:,.{decimals}f}"
+    if (row.task, row.measure.method) == ("token", "time"):
+        text += f" ({1 / result['figure']:.0f} a second)"
+    if (error := result.get("error", 0)) > FAR:
+        text += f" (output off by {error:.0%})"
+    return text
 
 
 def _verdict(row: Row, results: Mapping[str, Result]) -> str:
