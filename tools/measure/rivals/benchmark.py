@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import cast
 
 from measure.built import Built
-from measure.rivals import models, runtimes
+from measure.rivals import counter, models, runtimes
 from measure.rivals.llama import CHUNK, CHUNKS, llama_perplexity
 from measure.rivals.report import FAR, Result, cell, read_results, record, table
 from measure.rivals.rows import (
@@ -136,8 +136,10 @@ class Bench:
         """A rival's counts and perplexities take minutes, and are the same each time."""
         runtime = self._runtimes[entrant]
         scripts = [SCRIPTS / "worker.py", SCRIPTS / f"{runtime.settings['module']}.py"]
-        facts = [row.name, folder.name, runtime.version, *runtime.settings.values()]
-        facts += [*runtime.python.command, f"{CHUNKS} {CHUNK}"]
+        scripts += [*sorted(SCRIPTS.glob("*.c*")), counter.SOURCE]
+        facts = [row.name, folder.name, runtime.version, runtimes.A17.qemu_cpu, f"{CHUNKS} {CHUNK}"]
+        if row.measure == PERPLEXITY:
+            scripts.append(folder / "text")  # It differs between releases of Python.
 
         def make(fresh: Path) -> None:
             (fresh / "result.json").write_text(json.dumps(self._ask(row, entrant, folder)))

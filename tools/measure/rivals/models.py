@@ -22,7 +22,6 @@ EXPORTING_PYTHON = "3.11"
 _EXPORTER = (
     *("torch==2.13.0", "numpy==2.2.4", "onnx==1.24.0", "gguf==0.19.0"),
     *("flatbuffers==25.2.10", "ruamel.yaml==0.18.10", "tabulate==0.9.0"),
-    *requirements.TRANSFORMERS_ON_IOS,
 )
 # These go without their dependencies, most of which serve other back ends.
 _LOWERING = (EXECUTORCH, "torchao==0.18.0")
@@ -30,7 +29,7 @@ _LOWERING = (EXECUTORCH, "torchao==0.18.0")
 
 def _export(script: str, *words: str | Path, lowering: bool = False) -> None:
     python = find_interpreter(EXPORTING_PYTHON)
-    folders = [install_requirements(python, _EXPORTER)]
+    folders = [install_requirements(python, (*_EXPORTER, *requirements.TRANSFORMERS_ON_IOS))]
     if lowering:
         folders += [install_requirements(python, [each], dependencies=False) for each in _LOWERING]
     bytecode = {"PYTHONPYCACHEPREFIX": str(user_folder() / "rivals/bytecode")}
@@ -60,4 +59,5 @@ def language_model() -> Path:
             cause = "llama.cpp and transformers cut the text into different tokens"
             raise KilnError(SCRIPTS / "export_language.py", cause, "choose other TOPICS.")
 
-    return kept("smollm2", [*_EXPORTER, SCRIPTS / "export_language.py"], make)
+    facts = (*_EXPORTER, *requirements.TRANSFORMERS_ON_IOS, SCRIPTS / "export_language.py")
+    return kept("smollm2", facts, make)

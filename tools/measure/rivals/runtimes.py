@@ -26,7 +26,7 @@ from torchkiln.toolchain.llvm import find_llvm
 
 PACKAGE = "torchkiln_nn"
 _ONNX_RUNTIME = "onnxruntime==1.32.0"
-_A17 = DEVICES["a17"]
+A17 = DEVICES["a17"]
 _ARM64 = ("manylinux_2_28_aarch64", "manylinux_2_27_aarch64", "manylinux2014_aarch64")
 
 
@@ -43,7 +43,7 @@ def ours(plan: Plan) -> Runtime:
     target, settings = plan.target, {"module": "on_torch"}
     version = plan.context.project.recipes()["pytorch"].version
     if is_emulated(plan):
-        python = emulated_python(plan, _A17, (PACKAGE, *requirements.TRANSFORMERS_ON_IOS))
+        python = emulated_python(plan, A17, (PACKAGE, *requirements.TRANSFORMERS_ON_IOS))
         command = (*counting_qemu(), *python.command[1:])
         return Runtime(Launch(command, python.environment), version, settings)
     python = suites.host_python(
@@ -105,5 +105,5 @@ def _python(emulated: bool, loader: Sequence[str] = (), packages: Sequence[Path]
         return Launch((*loader, str(find_interpreter(Parts.version)), "-S"), variables)
     parts = set_up_parts()
     own = (str(parts.libraries / "ld-linux-aarch64.so.1"), "--library-path", str(parts.libraries))
-    qemu = (*counting_qemu(), "-cpu", _A17.qemu_cpu)
+    qemu = (*counting_qemu(), "-cpu", A17.qemu_cpu)
     return Launch((*qemu, *(loader or own), str(parts.python), "-S"), variables)
