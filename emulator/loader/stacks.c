@@ -96,6 +96,14 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                        (struct thread_start){function, argument});
 }
 
+// From 3.14, Python measures its recursion against this, and glibc knows only the first main stack.
+EXPORT int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
+  if (!this_stack.low || !pthread_equal(thread, pthread_self()))
+    return GLIBC(pthread_getattr_np)(thread, attributes);
+  pthread_attr_init(attributes);
+  return pthread_attr_setstack(attributes, this_stack.low, this_stack.high - this_stack.low);
+}
+
 EXPORT void *darwin_stack_top(void) { return this_stack.high; }
 
 EXPORT size_t darwin_stack_size(void) { return this_stack.high - this_stack.low; }

@@ -182,3 +182,16 @@ def test_the_first_module_may_look_python_up_without_linking_it(emulator, tmp_pa
     script = "from built.kernels import total; print(total(1, 2, 3, 4))"
     done = execute(emulator.python(install(emulator, tmp_path)), "-c", script)
     assert float(done.stdout) == 10, done.stderr
+
+
+def test_python_is_told_where_the_main_stack_is(emulator, root):
+    """CPython 3.14 asks this way, and frees no object while it believes that the stack is full."""
+    script = """if True:
+        import ctypes
+        c, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(128)
+        low, size, c.pthread_self.restype = ctypes.c_size_t(), ctypes.c_size_t(), ctypes.c_size_t
+        c.pthread_getattr_np(ctypes.c_size_t(c.pthread_self()), attributes)
+        c.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
+        print(size.value)"""
+    done = execute(emulator.python(install(emulator, root)), "-c", script)
+    assert done.stdout == f"{1 << 20}\n", done.stderr
