@@ -18,6 +18,8 @@ ACCEPTANCE = (*RUNTIME, "onnxruntime==1.24.1")
 
 #: Later releases of typer need `pydantic-core`.
 TRANSFORMERS_ON_IOS = ("transformers==5.27.1", "huggingface-hub==2.8.0", "typer==0.27.3")
+#: Our packages that it needs.
+FOR_TRANSFORMERS = ("pyyaml", "regex", "safetensors", "tokenizers")
 #: The official builds of what our recipes build for transformers.
 _TOKENIZERS = ("tokenizers==0.23.3", "safetensors==0.8.0", "regex==2026.12.25")
 TRANSFORMERS = (*RUNTIME, *TRANSFORMERS_ON_IOS, *_TOKENIZERS)

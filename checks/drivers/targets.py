@@ -50,7 +50,7 @@ def plan_upstream(name: str, plan: Plan) -> Check:
 
 
 def plan_transformers(name: str, plan: Plan) -> Check:
-    targets = ["all", "wheels"] if emulated.is_emulated(plan) else ["all"]
+    targets = ["all", *(requirements.FOR_TRANSFORMERS if emulated.is_emulated(plan) else ())]
     return Check(targets, needs(name, plan), judged(name, plan, _run_transformers))
 
 

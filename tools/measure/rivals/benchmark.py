@@ -13,6 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import cast
 
+from drivers.requirements import FOR_TRANSFORMERS
 from measure.built import Built
 from measure.rivals import counter, models, runtimes
 from measure.rivals.llama import CHUNK, CHUNKS, llama_perplexity
@@ -43,7 +44,6 @@ UNAVAILABLE, FAILED, WRONG = "could not be had", "failed", "wrong output"
 _TIMED_TOKENS = 32
 _ON_OUR_BINARIES = {PLAIN: "plain", PREPARED: "prepared", UPSTREAM: "upstream"}
 _RIVALS = {EXECUTORCH: runtimes.executorch, ONNX: runtimes.onnx_runtime, LLAMA: runtimes.llama_cpp}
-_FOR_TRANSFORMERS = ("pyyaml", "regex", "safetensors", "tokenizers")
 
 
 class WrongOutputError(KilnError):
@@ -60,7 +60,7 @@ def measure_rivals(
     ours: dict[str, Runtime] = {}
     for variant in dict.fromkeys(row.measure.variant for row in rows if only != "rivals"):
         os.chdir(start)  # where the paths in the variables begin
-        targets = ("emulator", *_FOR_TRANSFORMERS) if variant == DEVICE else ()
+        targets = ("emulator", *FOR_TRANSFORMERS) if variant == DEVICE else ()
         built = Built(project, {**variables, "variant": variant}, "all", runtimes.PACKAGE, *targets)
         ours[variant] = runtimes.ours(built.plan)
     for measure, group in groupby(rows, lambda row: row.measure):
