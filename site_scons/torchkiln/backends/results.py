@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from packaging.utils import canonicalize_version
+
 from torchkiln.apple.edit import relink
 from torchkiln.apple.framework import Framework, framework_name
 from torchkiln.apple.macho import FileType, Slice, is_archive, is_macho, read_slices
@@ -78,11 +80,15 @@ def _relinked(images: Mapping[str, Slice], variant: Variant, python: str) -> dic
     }
 
 
+def _release(version: str) -> str:
+    return canonicalize_version(version.partition("+")[0])
+
+
 def _metadata(built: Path, package: str, expected: str) -> tuple[str, bytes]:
     names = list(filter(METADATA.fullmatch, walk(built)))
     text = (built / names[0]).read_bytes() if len(names) == 1 else b""
     found = re.search(rb"(?m)^Version: *(\S+)", text)
-    if not found or found[1].decode().partition("+")[0] != expected.partition("+")[0]:
+    if not found or _release(found[1].decode()) != _release(expected):
         cause = f"its build made version {found[1].decode() if found else 'none'}, not {expected}"
         raise KilnError(package, cause, "correct 'version:' in its recipe.")
     return posixpath.dirname(names[0]), text

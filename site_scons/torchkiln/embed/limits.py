@@ -26,7 +26,6 @@ class Limits:
     waived: Mapping[str, tuple[str, ...]]
     usual: tuple[str, ...]
     impossible: Mapping[str, str]
-    headers_by_target: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,10 @@ def read_limits(project: Project) -> Limits:
     waived: dict[str, tuple[str, ...]] = {}
     for name, node in (entry for top in tops for entry in top.entries("waived").items()):
         waived[name] = (*waived.get(name, ()), *(each.text() for each in node.items()))
-    optional, usual, by_target = (
-        tuple(name for top in tops for name in top.texts(key))
-        for key in ("optional", "usual", "headers_by_target")
+    optional, usual = (
+        tuple(name for top in tops for name in top.texts(key)) for key in ("optional", "usual")
     )
-    return Limits(versions, optional, waived, usual, impossible, by_target)
+    return Limits(versions, optional, waived, usual, impossible)
 
 
 def choices_in(directives: Iterable[Directive]) -> Iterator[Choice]:

@@ -13,7 +13,6 @@ from typing import Any
 from torchkiln.backends.crossing import MORE_HEADERS, Crossing
 from torchkiln.backends.pyproject import read_build_system
 from torchkiln.declare.recipe import Recipe, TreePath
-from torchkiln.embed.limits import read_limits
 from torchkiln.package.wheel_names import wheel_tag
 from torchkiln.plan.binaries import Binaries
 from torchkiln.plan.cargo import LockedCrates, vendored_crates
@@ -44,6 +43,8 @@ from torchkiln.toolchain.rust import find_rust, rust_target
 
 # What they do shapes the result, as a compiler's flags do.
 _CODE = [f"torchkiln.backends.{name}" for name in ("compiler", "cross_python", "crossing")]
+# Requirements whose headers and archives differ by platform. The compiler gets the target's.
+_BY_TARGET = ("numpy",)
 
 
 class BackendBuild:
@@ -68,7 +69,7 @@ class BackendBuild:
         self._headers = binaries.tree_of(TreePath(where, PYTHON_HEADERS, ""))
         self._python = [binaries.python_symbols] if target.variant.apple else []
         self._pinned = [each for each in self._backend.requires if "==" in each]
-        per_target = read_limits(context.project).headers_by_target if target.variant.apple else ()
+        per_target = _BY_TARGET if target.variant.apple else ()
         self._by_target = [each for each in self._pinned if name_in(each) in per_target]
         self._copies, self.libraries = self._own_packages()
         self.vendored: LockedCrates | None = None
