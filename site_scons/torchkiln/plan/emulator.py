@@ -27,6 +27,7 @@ _STAND_INS = {
     "Accelerate": "/System/Library/Frameworks/Accelerate.framework/Accelerate",
     "Python": "@rpath/Python.framework/Python",
     "libbz2": "/usr/lib/libbz2.1.0.dylib",
+    "libiconv": "/usr/lib/libiconv.2.dylib",
     "libz": "/usr/lib/libz.1.dylib",
 }
 # The oldest processor, since this code must run on every emulated one.
