@@ -11,7 +11,7 @@ FORWARD("",
         "__stdinp=stdin __stdoutp=stdout __stderrp=stderr fclose fflush fileno feof ferror clearerr "
         "fread fwrite fgetc getc getchar ungetc fgets getline fputc putc putchar fputs puts fseek "
         "fseeko ftell ftello rewind setbuf setvbuf flockfile funlockfile tmpfile fdopen "
-        "fdopen$DARWIN_EXTSN=fdopen");
+        "fdopen$DARWIN_EXTSN=fdopen open_memstream");
 
 FILE *linux_fopen(const char *, const char *);
 FILE *linux_freopen(const char *, const char *, FILE *);
