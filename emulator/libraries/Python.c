@@ -75,6 +75,8 @@ WITH_SLOTS(int, PyErr_ResourceWarning, (Object source, ssize_t level, Text forma
 WITH_SLOTS(int, PyErr_WarnExplicitFormat,
            (Object type, Text file, int line, Text module, Object registry, Text format), format,
            type, file, line, module, registry, format)
+// New in Python 3.14.
+__attribute__((weak_import)) int linux_PyUnicodeWriter_Format(void *, Text, LONGS_16, LONGS_16);
 WITH_SLOTS(int, PyUnicodeWriter_Format, (void *writer, Text format), format, writer, format)
 WITH_SLOTS(void, PySys_FormatStdout, (Text format), format, format)
 WITH_SLOTS(void, PySys_FormatStderr, (Text format), format, format)
