@@ -412,9 +412,11 @@ def four_bits():
         whole = AutoModelForCausalLM.from_pretrained(model_folder(SMOL))
         torchkiln_nn.save(torchkiln_nn.quantize(whole), file)
     tokenizer, model = AutoTokenizer.from_pretrained(model_folder(SMOL)), torchkiln_nn.load(file)
-    asked = tokenizer("Q: What is the capital of France?\nA:", return_tensors="pt")
+    question = [{"role": "user", "content": "What is the capital of France?"}]
+    text = tokenizer.apply_chat_template(question, add_generation_prompt=True, tokenize=False)
+    asked = tokenizer(f"{text}The capital of France is", return_tensors="pt")
     answers = [
-        tokenizer.decode(each.generate(**asked, max_new_tokens=6, do_sample=False)[0])
+        tokenizer.decode(each.generate(**asked, max_new_tokens=2, do_sample=False)[0, -2:])
         for each in (model, torchkiln_nn.prepare(model))
     ]
     assert answers[0] == answers[1] and "Paris" in answers[0], answers

@@ -256,11 +256,11 @@ def test_a_build_phase_finds_homebrews_python(checkout, tmp_path):
     assert checkout.run()["has"] == ["kiln_a"]
 
 
-@pytest.mark.parametrize("absent", [[], ["cmake", "lld-19", "clang-22", "distcc", "cargo"]])
+@pytest.mark.parametrize("absent", [[], ["cmake", "lld-19", "clang-22", "distcc"]])
 def test_ci_installs_only_what_is_missing_then_tests(tmp_path, absent):
     path = only_on_path(tmp_path / "bin", "dirname", "env")
     programs = {name: name for name in ("python3", "git", "make", "cmake", "openssl", "ccache")}
-    programs |= {"cargo": "cargo", "actionlint": "actionlint"}
+    programs |= {"rustup": "rustup", "rustc": "rustc", "actionlint": "actionlint"}
     programs |= {"nginx-light": "nginx", "distcc": "distccd"}
     for llvm in (19, 22):
         names = {"clang": "clang++", "lld": "ld64.lld", "llvm": "llvm-otool"}

@@ -145,5 +145,7 @@ def test_caches_move_before_any_import_and_only_on_ios(dist, monkeypatch):
     show = "import os; print(os.environ.get('XDG_CACHE_HOME'))"
     moved = os.fsdecode(run([dist / "bin/ios-python", "-c", show]))
     assert moved == f"{dist}/ios/container/Library/Caches\n"
+    kernels = show.replace("XDG_CACHE_HOME", "USE_HUB_KERNELS")
+    assert run([dist / "bin/ios-python", "-c", kernels]) == b"0\n"
     add = f"import site; site.addsitedir({str(dist / 'site-packages')!r}); "
     assert run([dist / "bin/python", "-c", add + show]) == b"None\n"

@@ -75,17 +75,17 @@ def test_a_dependency_is_waived_only_for_those_that_work_without_it(tmp_path):
 def test_a_set_that_closes_is_found_with_no_options(tmp_path):
     needs = ["numpy>=1.17", "final>=1", "hf-xet; platform_machine == 'arm64'"]
     for name, version, requires in [
-        ("transformers", "5.0", needs),
-        ("transformers", "99.0", []),
+        ("typer", "0.5", needs),
+        ("typer", "99.0", []),
         *(("numpy", "2.0rc1", []), ("final", "1.0", []), ("final", "2.0rc1", [])),
     ]:
         make_wheel(tmp_path, {}, name, version, PURE, requires)
-    request = WheelRequest([], ["transformers"], [], [tmp_path])
+    request = WheelRequest([], ["typer"], [], [tmp_path])
     simulator = replace(IPHONE, platform="iphonesimulator")
-    assert names(request, simulator) == ["final 1.0", "numpy 2.0rc1", "transformers 5.0"]
-    assert names(replace(request, requirements=["transformers>6"])) == ["transformers 99.0"]
-    make_wheel(tmp_path, {}, "eager", tag=PURE, requires=["transformers>6"])
-    with pytest.raises(KilnError, match="holds transformers to <"):
+    assert names(request, simulator) == ["final 1.0", "numpy 2.0rc1", "typer 0.5"]
+    assert names(replace(request, requirements=["typer>6"])) == ["typer 99.0"]
+    make_wheel(tmp_path, {}, "eager", tag=PURE, requires=["typer>6"])
+    with pytest.raises(KilnError, match="holds typer to <"):
         names(replace(request, requirements=["eager"]))
 
 

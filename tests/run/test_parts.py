@@ -45,13 +45,13 @@ def archive(tmp_path, monkeypatch):
 
 
 def test_the_parts_are_downloaded_once(archive):
-    assert "The first `./scons run` downloads" in parts.describe_parts()
+    assert "The first `./scons run` downloads" in parts.describe_parts("3.13")
     found = parts.set_up_parts()
     assert (found.qemu.read_text(), found.python.read_text()) == ("qemu-user", "python")
     assert os.access(found.qemu, os.X_OK)
     assert parts.set_up_parts() == found
     assert len((archive / "downloads").read_text().splitlines()) == 1
-    assert str(found.folder) in parts.describe_parts()
+    assert str(found.folder) in parts.describe_parts("3.13")
 
 
 def test_a_set_up_that_fails_leaves_nothing_that_looks_complete(archive):
