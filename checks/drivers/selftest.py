@@ -77,9 +77,9 @@ def run_tests(project: Project) -> int:
         names = [file.stem for file in sorted(folder.glob("third_party/*.yaml"))]
         # The emulator needs apt anyway, and so this asks for no registry of crates.
         build(*names, root=folder, TORCHKILN_CRATES="debian")
-        build(
-            "run", "--no-deps", *(f"--with={n}" for n in names), f"{folder}/check.py", root=folder
-        )
+        words = ["run", "--no-deps", *(f"--with={name}" for name in names), f"{folder}/check.py"]
+        command = [sys.executable, "-P", "-m", "torchkiln", *words]
+        attempt([PROGRAM, *words], command, {"TORCHKILN_PROJECT": str(folder)})
     build(f"variant={_PHONE}", "check-sources")
     for name, recipe in project.recipes().items():
         if recipe.pin and Package.of(project, name).every_patch():
