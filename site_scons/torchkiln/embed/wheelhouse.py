@@ -222,10 +222,9 @@ def _fill(
                 _download(request, [for_pip(each, scratch) for each in named], ours, on, folder)
             except MissingWheels as error:
                 raise MissingWheels(error.found, on, request.limits, request.own.command) from None
-            asked = {
-                wheel.name: wheel.metadata for wheel in (*named, *_open_all(folder, named, on))
-            }
-            found = {wheel.name: wheel.path for wheel in _open_all(folder, named, on)}
+            downloaded = _open_all(folder, named, on)
+            asked = {wheel.name: wheel.metadata for wheel in (*named, *downloaded)}
+            found = {wheel.name: wheel.path for wheel in downloaded}
             needed = [
                 name
                 for name in sorted(found.keys() & outlines.keys())
