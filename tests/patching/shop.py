@@ -6,7 +6,6 @@ import pytest
 
 from patching.samples import Sources, contents_of, counting, diff, git, read_tree, write_tree
 from torchkiln.commands.grammar import run_command
-from torchkiln.patching.edits import digest_on_disk
 from torchkiln.patching.package import Package
 from torchkiln.patching.tree import sync_tree
 from torchkiln.support.errors import KilnError
@@ -62,7 +61,7 @@ class SampleProject:
         return Package.of(self, "pytorch").patched(self.sources)
 
     def build(self):
-        sync_tree(self.source(), self.tree, digest_on_disk)
+        sync_tree(self.source(), self.tree)
 
     def commit(self, contents, *options):
         write_tree(self.checkout, contents)

@@ -4,6 +4,7 @@ import pytest
 
 from patching.samples import counting, diff, read_tree, write_tree
 from patching.shop import OLD, TREE, A, B, C
+from torchkiln.patching.series import MAX_PATCH_BYTES
 
 OURS = counting(101, 130)
 FAST = "0004-fast.patch"
@@ -53,6 +54,7 @@ def test_a_stored_patch_may_edit_an_added_file_or_create_it_as_it_once_did(shop,
         ("own/a.h", "the pinned sources already have a.h"),
         ("own/A.h", "cannot exist beside a.h"),
         ("own/a.h/b.h", "cannot exist beside a.h"),
+        ("own/SRC/b.h", "cannot exist beside SRC/b.h"),
         ("own/FAST.h", "cannot exist beside FAST.h"),
         ("own/fast.h", "has the same path"),
     ],
@@ -95,6 +97,18 @@ def test_merge_joins_a_hand_edit_with_a_change_to_the_added_file(shop):
     assert "patch merge" in shop.refusal("refresh")
     shop.run("merge")
     assert read_tree(shop.tree)["src/ours.h"] == edited(edited(OURS, 105, b"mine"), 125, b"theirs")
+
+
+def test_refresh_keeps_an_added_file_from_conflict_markers_and_from_growing_too_large(shop):
+    shop.build()
+    theirs = edited(OURS, 105, b"theirs")
+    write_tree(shop.tree, {"src/ours.h": edited(OURS, 105, b"mine")})
+    write_tree(shop.added[0], {"port/src/ours.h": theirs})
+    shop.run("merge")
+    assert "conflict markers" in shop.refusal("refresh")
+    write_tree(shop.tree, {"src/ours.h": bytes(MAX_PATCH_BYTES + 1)})
+    assert "larger than 16 MB" in shop.refusal("refresh")
+    assert read_tree(shop.added[0])["port/src/ours.h"] == theirs
 
 
 @pytest.mark.parametrize("stock", [False, True])

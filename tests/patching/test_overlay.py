@@ -99,6 +99,12 @@ def test_a_mailbox_applies_its_commits_in_turn():
     assert contents_of(patched(TREE, MAIL + MAIL[:71] + b"\n" + rename)) == {"y.h": NEW}
 
 
+def test_a_folder_may_be_spelt_anew_once_it_is_empty():
+    moved = diff("c10/x.h", OLD, None) + diff("C10/x.h", None, OLD)
+    assert contents_of(patched(TREE, moved)) == {"C10/x.h": OLD}
+    assert "beside C10/x.h" in refusal(TREE, moved, diff("c10/y.h", None, b"y\n"))
+
+
 def test_a_hunk_may_have_moved():
     assert patched({"c10/x.h": b"top\n" * 50 + OLD}, PATCH).read("c10/x.h") == b"top\n" * 50 + NEW
 
@@ -173,6 +179,9 @@ def test_a_repeated_patch_is_called_already_applied(patch):
         (diff("c10/x.h", None, b"n\n"), "which exists"),
         (diff("c10/x.h", counting(1, 5), None), "holds more"),
         (diff("c10/X.h", None, b"n\n"), "beside c10/x.h"),
+        (diff("C10/n.h", None, b"n\n"), "beside c10/x.h"),
+        (diff("c10/X.h/y", None, b"n\n"), "beside c10/x.h"),
+        (diff("d/a.h", None, b"n\n") + diff("D/b.h", None, b"n\n"), "beside d/a.h"),
         (diff("c10", None, b"n\n"), "beside c10/x.h"),
         (diff("c10/x.h/y", None, b"n\n"), "beside c10/x.h"),
         (b"--- /dev/null\n+++ pytorch/c10/n.h\n@@ -0,0 +1 @@\n+x\n", "or the tree itself"),

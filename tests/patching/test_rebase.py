@@ -10,10 +10,10 @@ import pytest
 from patching.samples import Sources, contents_of, diff, read_tree, write_tree
 from patching.shop import OLD, SERIES, TREE, A, B, C
 from torchkiln.patching.diff import parse
-from torchkiln.patching.edits import digest_on_disk
 from torchkiln.patching.git import merged_text
 from torchkiln.patching.package import Package
 from torchkiln.patching.placement import base_and_result
+from torchkiln.patching.tree import digest_on_disk
 from torchkiln.patching.unsaved import unsaved_work
 from torchkiln.sources.pristine import FILES, load, write_index
 from torchkiln.support.files import digest_bytes

@@ -8,7 +8,6 @@ import pytest
 
 from patching.samples import contents_of, diff, patched, read_tree, write_tree
 from torchkiln.patching import tree
-from torchkiln.patching.edits import digest_on_disk
 from torchkiln.support.errors import KilnError
 
 TREE = {"a.h": b"a\n", "sub/b.h": b"b\n", "c.h": b"c\n"}
@@ -25,12 +24,12 @@ SECOND = patched(TREE, diff("a.h", b"a\n", b"2\n") + diff("new/n.h", None, b"n\n
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "é src/pytorch"
-    tree.sync_tree(PLAIN, folder, digest_on_disk)
+    tree.sync_tree(PLAIN, folder)
     return folder
 
 
 def sync_and_compare(source, folder):
-    tree.sync_tree(source, folder, digest_on_disk)
+    tree.sync_tree(source, folder)
     assert read_tree(folder) == contents_of(source)
     assert {p for p in source.files if (folder / p).stat().st_mode & 0o100} == source.executables
 
@@ -60,15 +59,15 @@ def test_a_mode_set_by_hand_is_not_undone(folder, path, mode):
     sync_and_compare(FIRST, folder)
     (folder / path).chmod(mode)
     with suppress(KilnError):  # as it is for a file that the series changes too
-        tree.sync_tree(patched(TREE, MODE), folder, digest_on_disk)
-    assert tree.tree_status(patched(TREE, MODE), folder, digest_on_disk).edited == [path]
+        tree.sync_tree(patched(TREE, MODE), folder)
+    assert tree.tree_status(patched(TREE, MODE), folder).edited == [path]
     assert (folder / path).stat().st_mode & 0o777 == mode
 
 
 def test_a_backup_in_a_folder_that_becomes_a_file_stops_the_sync(folder):
     write_tree(folder, {"sub/b.h.orig": b"mine", "sub/__pycache__/b.pyc": b""})
     with pytest.raises(KilnError, match=r"files:\n    sub/b.h.orig\n  Fix"):
-        tree.sync_tree(FIRST, folder, digest_on_disk)
+        tree.sync_tree(FIRST, folder)
     (folder / "sub/b.h.orig").unlink()
     sync_and_compare(FIRST, folder)
 
@@ -77,7 +76,7 @@ def test_a_backup_in_a_folder_that_becomes_a_file_stops_the_sync(folder):
 def test_an_edit_to_what_the_series_changes_stops_the_sync_before_any_write(folder, path):
     (folder / path).write_bytes(b"mine\n")
     with pytest.raises(KilnError, match=f"(?s){path}.*patch discard"):
-        tree.sync_tree(FIRST, folder, digest_on_disk)
+        tree.sync_tree(FIRST, folder)
     assert read_tree(folder) == {**TREE, path: b"mine\n"}
 
 
@@ -85,15 +84,15 @@ def test_other_hand_edits_stay_as_the_tree_follows_the_series(folder):
     mine = {"c.h": b"mine\n", "new/mine.cpp": b"too\n"}
     write_tree(folder, mine)
     for source in (SECOND, PLAIN, SECOND):
-        tree.sync_tree(source, folder, digest_on_disk)
+        tree.sync_tree(source, folder)
         assert read_tree(folder) == contents_of(source) | mine
 
 
 def test_undoing_a_patch_by_hand_is_an_edit(folder):
     sync_and_compare(SECOND, folder)
     (folder / "a.h").write_bytes(TREE["a.h"])
-    tree.sync_tree(SECOND, folder, digest_on_disk)
-    assert tree.tree_status(SECOND, folder, digest_on_disk).edited == ["a.h"]
+    tree.sync_tree(SECOND, folder)
+    assert tree.tree_status(SECOND, folder).edited == ["a.h"]
 
 
 def test_the_state_of_an_earlier_version_is_read(folder):
@@ -111,7 +110,7 @@ def test_an_edit_that_a_patch_also_makes_is_adopted(folder):
 def test_litter_is_left_alone(folder):
     litter = dict.fromkeys(["a.h~", ".DS_Store", "sub/__pycache__/b.pyc", ".cache/clangd/i"], b"")
     write_tree(folder, litter)
-    tree.sync_tree(SECOND, folder, digest_on_disk)
+    tree.sync_tree(SECOND, folder)
     assert read_tree(folder) == contents_of(SECOND) | litter
 
 
@@ -119,7 +118,7 @@ def test_a_folder_replaced_by_a_link_is_not_written_through(folder, tmp_path):
     (folder / "sub").rename(tmp_path / "elsewhere")
     (folder / "sub").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(KilnError, match="by hand"):
-        tree.sync_tree(FIRST, folder, digest_on_disk)
+        tree.sync_tree(FIRST, folder)
     assert read_tree(tmp_path / "elsewhere") == {"b.h": b"b\n"}
 
 
@@ -129,7 +128,7 @@ def test_without_its_state_only_pristine_files_are_replaced(folder):
     sync_and_compare(SECOND, folder)
     state.unlink()
     with pytest.raises(KilnError, match=r"a\.h"):
-        tree.sync_tree(FIRST, folder, digest_on_disk)
+        tree.sync_tree(FIRST, folder)
 
 
 def killed_at(step, source, folder):
@@ -146,7 +145,7 @@ def killed_at(step, source, folder):
     try:
         for name in ("replace", "unlink", "chmod", "rmdir", "mkdir"):
             setattr(os, name, mortal(getattr(os, name)))
-        tree.sync_tree(source, folder, digest_on_disk)
+        tree.sync_tree(source, folder)
         os._exit(0)
     finally:
         os._exit(1)
@@ -173,5 +172,5 @@ def test_a_full_disk_stops_it_and_the_next_sync_recovers(folder, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
         patch.setattr(tree, "write_file", filling)
-        tree.sync_tree(SECOND, folder, digest_on_disk)
+        tree.sync_tree(SECOND, folder)
     sync_and_compare(FIRST, folder)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from torchkiln.declare.project import Project
 from torchkiln.patching.check import check_series
 from torchkiln.patching.checkout import Checkout, open_checkout
-from torchkiln.patching.edits import discard_edits, edited_files, keep_edits
+from torchkiln.patching.edits import discard_edits, keep_edits
 from torchkiln.patching.git import user_identity
 from torchkiln.patching.merge import merge_edits
 from torchkiln.patching.message import Message, message_of, slug, title
@@ -19,8 +18,9 @@ from torchkiln.patching.package import Package
 from torchkiln.patching.page import changes_page
 from torchkiln.patching.refresh import refresh
 from torchkiln.patching.save import save, save_uncommitted
-from torchkiln.patching.tree import DEFAULT_PACKAGE
-from torchkiln.sources.store import Pristine, Store
+from torchkiln.patching.tree import DEFAULT_PACKAGE, tree_status
+from torchkiln.sources.pristine import Pristine
+from torchkiln.sources.store import Store
 from torchkiln.support.errors import KilnError, suggest
 from torchkiln.support.files import PARTIAL
 from torchkiln.support.locks import locked
@@ -67,7 +67,7 @@ def run(arguments: Namespace, project: Project) -> int:
     if arguments.action == "list":
         return _list(package)
     if arguments.action == "check":
-        return _check(package, Path(os.path.expanduser(arguments.tree)))
+        return 0 if check_series(package, Path(os.path.expanduser(arguments.tree))) else 1
     pristine = package.base(Store().fetch(recipes[name].pinned()))
     with locked(package.tree.with_name(f"{name}.editing")):
         for stray in package.own_folder.glob(f"*.patch{PARTIAL}"):  # From a killed run.
@@ -100,7 +100,7 @@ def _new(arguments: Namespace, package: Package, pristine: Pristine) -> list[str
     in_checkout = arguments.origin != "tree" and checkout.is_open and checkout.uncommitted()
     if arguments.origin != "checkout":
         source = apply_series(pristine, package.series())
-        if edited_files(package, source):
+        if tree_status(source, package.tree).by_hand:
             if in_checkout:
                 cause = f"both this tree and {checkout.folder} have edits"
                 raise KilnError(package.tree, cause, "add `--from tree` or `--from checkout`.")
@@ -129,19 +129,3 @@ def _list(package: Package) -> int:
     if not series:
         print(f"{package.name} has no patches in {package.own_folder}.")
     return 0
-
-
-def _check(package: Package, tree: Path) -> int:
-    series, applying = package.series(), 0
-    added = package.added()
-    for verdict in check_series(series, added, tree):
-        print(f"{verdict.word:<16}{verdict.patch.name}")
-        if verdict.word == "fails":
-            for refusal in verdict.refusals:
-                print(textwrap.indent(f"{refusal.where}: {refusal.cause}", "    "))
-        applying += not verdict.refusals
-    taken = [each.file for path, each in added.items() if os.path.lexists(tree / path)]
-    for file in taken:
-        print(f"{'already there':<16}{file}")
-    print(f"{applying} of {len(series)} patches apply to {tree}.")
-    return int(applying < len(series) or bool(taken))

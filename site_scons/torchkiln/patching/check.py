@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
 from pathlib import Path
-from typing import NamedTuple
+from textwrap import indent
 
-from torchkiln.patching.added import AddedFile, extended
+from torchkiln.patching.added import extended
 from torchkiln.patching.overlay import AlreadyApplied, Overlay
-from torchkiln.patching.series import Patch
+from torchkiln.patching.package import Package
 from torchkiln.sources.pristine import Pristine
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import walk
-
-
-class PatchCheck(NamedTuple):
-    """How one patch fits a tree."""
-
-    patch: Patch
-    refusals: Sequence[KilnError]
-
-    @property
-    def word(self) -> str:
-        if not self.refusals:
-            return "applies"
-        return "already applied" if isinstance(self.refusals[0], AlreadyApplied) else "fails"
 
 
 class _UnpackedTree(Pristine):
@@ -37,19 +24,32 @@ class _UnpackedTree(Pristine):
         return file.read_bytes()
 
 
-def check_series(
-    series: Sequence[Patch], added: Mapping[str, AddedFile], folder: Path
-) -> Iterator[PatchCheck]:
-    """What fits of a failing patch is kept, so that later patches do not fail for its sake."""
+def check_series(package: Package, folder: Path) -> bool:
+    """Print how each patch fits, and return whether all is well.
+
+    What fits of a failing patch is kept, so that later patches do not fail for its sake.
+    """
+    series, added, applying = package.series(), package.added(), 0
     if not folder.is_dir():
         fix = "name the top folder of an unpacked source tree."
         raise KilnError(folder, "this is not a folder", fix)
-    overlay = Overlay(
-        extended(_UnpackedTree(folder, dict.fromkeys(walk(folder), ""), frozenset()), added)
-    )
+    tree = _UnpackedTree(folder, dict.fromkeys(walk(folder), ""), frozenset())
+    overlay = Overlay(extended(tree, added))
     for patch in series:
         try:
             refusals = overlay.apply_what_fits(patch)[1]
         except KilnError as unreadable:
             refusals = [unreadable]
-        yield PatchCheck(patch, refusals)
+        if not refusals:
+            print(f"applies         {patch.name}")
+            applying += 1
+        elif isinstance(refusals[0], AlreadyApplied):
+            print(f"already applied {patch.name}")
+        else:
+            print(f"fails           {patch.name}")
+            print(*(indent(f"{each.where}: {each.cause}", "    ") for each in refusals), sep="\n")
+    taken = [each.file for path, each in added.items() if os.path.lexists(folder / path)]
+    for file in taken:
+        print(f"already there   {file}")
+    print(f"{applying} of {len(series)} patches apply to {folder}.")
+    return applying == len(series) and not taken

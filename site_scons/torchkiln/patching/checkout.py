@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchkiln.patching.former import former_pristine
 from torchkiln.patching.git import BRANCH, Commit, NewCommit, Repository, user_identity
 from torchkiln.patching.litter import is_litter
 from torchkiln.patching.message import NO_AUTHOR, Message
@@ -16,7 +15,7 @@ from torchkiln.patching.overlay import FileContent
 from torchkiln.patching.package import Package
 from torchkiln.patching.replay import SCAFFOLD, replay
 from torchkiln.patching.series import Patch
-from torchkiln.patching.tree import listing, load_state
+from torchkiln.patching.tree import former_pristine, listing, load_state
 from torchkiln.sources.pristine import Pristine
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import digest_bytes, replacing, write_file
@@ -74,8 +73,7 @@ class Checkout(Repository):
 
     def record(self) -> CheckoutState:
         try:
-            fields = json.loads(self._record_file.read_bytes())
-            sources, base_tree, head, texts, pending = fields[:5]
+            sources, tree, head, texts, pending, *_ = json.loads(self._record_file.read_bytes())
             patches = {name: text.encode("latin-1") for name, text in texts.items()}
         except (OSError, ValueError, TypeError, AttributeError):
             raise KilnError(
@@ -83,7 +81,7 @@ class Checkout(Repository):
                 f"this is not a checkout that `{PROGRAM} patch open` made, or it is damaged",
                 "move it away, and open the series again.",
             ) from None
-        return CheckoutState(sources, base_tree, head, patches, pending)
+        return CheckoutState(sources, tree, head, patches, pending)
 
     def remember(self, record: CheckoutState) -> None:
         texts = {name: data.decode("latin-1") for name, data in record.patches.items()}
@@ -109,7 +107,7 @@ class Checkout(Repository):
         return any(commit.message.subject == SCAFFOLD.subject for commit in self.history(tip))
 
     def conflicts(self) -> list[str]:
-        return self.text("diff", "--name-only", "--diff-filter=U", "-z").split("\0")[:-1]
+        return self.entries("diff", "--name-only", "--diff-filter=U")
 
     def rebase(self, base: str, steps: Sequence[tuple[str, Commit]]) -> None:
         """Start `git rebase -i` with this list. It may stop at a conflict, for the user."""
@@ -123,17 +121,16 @@ class Checkout(Repository):
             env = _as_identity(NO_AUTHOR, "COMMITTER")
             env["GIT_SEQUENCE_EDITOR"] = f"cp {shlex.quote(str(scratch.absolute() / 'list'))}"
             try:
-                self.run("rebase", "--interactive", "--empty=drop", base, stdin=b"", **env)
+                self.run("rebase", "--interactive", "--empty=drop", base, env=env)
             except ProgramError:
                 if not self.conflicts():
                     raise
 
     def uncommitted(self) -> list[str]:
         """Includes the new files that the tree's .gitignore hides from `git status`."""
-        status = self.text("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-        others = self.text("ls-files", "--others", "-z").split("\0")[:-1]
-        changed = {entry[3:] for entry in status.split("\0")[:-1]}
-        return sorted(changed | {path for path in others if not is_litter(path)})
+        status = self.entries("status", "--porcelain", "--no-renames", "--untracked-files=no")
+        others = (path for path in self.entries("ls-files", "--others") if not is_litter(path))
+        return sorted({entry[3:] for entry in status}.union(others))
 
     def require_clean(self, package: Package) -> None:
         if paths := self.uncommitted():
@@ -150,12 +147,12 @@ class Checkout(Repository):
         names = "".join(f"{path}\0" for path in paths).encode(errors="surrogateescape")
         with scratch_folder(self.git_dir) as scratch:
             env["GIT_INDEX_FILE"] = str(scratch / "index")
-            self.run("read-tree", "HEAD", stdin=b"", **env)
+            self.run("read-tree", "HEAD", env=env)
             update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            self.run(*update, stdin=names, **env)
-            tree = self.text("write-tree", stdin=b"", **env)
+            self.run(*update, stdin=names, env=env)
+            tree = self.text("write-tree", env=env)
         text = f"{message.text}\n".encode(errors="surrogateescape")
-        return self.text("commit-tree", "-p", "HEAD", tree, stdin=text, **env)
+        return self.text("commit-tree", "-p", "HEAD", tree, stdin=text, env=env)
 
 
 def open_checkout(package: Package, pristine: Pristine) -> list[str]:
@@ -229,7 +226,7 @@ def _fill(
     base, *made = checkout.history(head)
     if plan.misfits:  # A rebase overwrites ignored files, and it passes through every commit.
         paths = {*pristine.files, *(path for commit in plan.commits for path in commit.changes)}
-        for path in checkout.text("ls-files", "--others", "-z").split("\0")[:-1]:
+        for path in checkout.entries("ls-files", "--others"):
             if not paths.isdisjoint(map(str, [path, *Path(path).parents])):
                 cause = "this file of yours is where one of the package's goes"
                 raise KilnError(checkout.folder / path, cause, "move it away.")

@@ -16,7 +16,6 @@ from torchkiln.patching.package import Package
 from torchkiln.patching.save import patch_of
 from torchkiln.patching.tree import (
     content_on_disk,
-    is_executable,
     listing,
     prune,
     require_current_base,
@@ -26,13 +25,7 @@ from torchkiln.patching.tree import (
 )
 from torchkiln.sources.store import Store
 from torchkiln.support.errors import KilnError
-from torchkiln.support.files import digest_file, walk, write_file
-
-
-def digest_on_disk(path: str) -> str | None:
-    if os.path.islink(path) or not os.path.isfile(path):
-        return None
-    return digest_file(path).upper() if is_executable(Path(path)) else digest_file(path)
+from torchkiln.support.files import write_file
 
 
 def hand_edits(project: Project) -> list[str]:
@@ -42,21 +35,14 @@ def hand_edits(project: Project) -> list[str]:
         package = Package.of(project, name)
         if recipe.pin and package.tree.is_dir():
             source = package.patched(Store().fetch(recipe.pin))
-            edited = tree_status(source, package.tree, digest_on_disk).edited
-            found += [f"{name}/{path}" for path in edited]
+            found += [f"{name}/{path}" for path in tree_status(source, package.tree).edited]
     return found
 
 
-def edited_files(package: Package, source: PatchedSource) -> list[str]:
-    """The files of the patched tree that were edited, added, deleted or given another mode."""
-    found = tree_status(source, package.tree, digest_on_disk)
-    return sorted({*found.edited, *found.deleted})
-
-
 def edits_to_keep(package: Package, source: PatchedSource) -> FileChanges:
-    found = tree_status(source, package.tree, digest_on_disk)
+    found = tree_status(source, package.tree)
     require_current_base(package.tree, found.overtaken)
-    return {p: content_on_disk(package.tree / p) for p in sorted({*found.edited, *found.deleted})}
+    return {path: content_on_disk(package.tree / path) for path in found.by_hand}
 
 
 def keep_edits(package: Package, source: PatchedSource, name: str, message: Message) -> list[str]:
@@ -69,7 +55,7 @@ def keep_edits(package: Package, source: PatchedSource, name: str, message: Mess
     patch = patch_of(edits, message.header(), file, Overlay(source), package.tree)
     write_file(file, patch.data)
     # The tree's state must learn now that these bytes are a patch's, before any further edit.
-    sync_tree(apply_series(source.pristine, [*series, patch]), package.tree, digest_on_disk)
+    sync_tree(apply_series(source.pristine, [*series, patch]), package.tree)
     return [f"Added {file.name}, which changes:{listing(list(edits))}"]
 
 
@@ -88,11 +74,10 @@ def set_aside(package: Package, paths: Sequence[str], *, move: bool) -> Path:
 
 
 def discard_edits(package: Package, source: PatchedSource) -> list[str]:
-    paths = edited_files(package, source)
-    if not paths:
+    found = tree_status(source, package.tree)
+    if not found.by_hand:
         return [f"{package.tree} has no hand edits."]
-    present = sorted(set(paths).intersection(walk(package.tree)))
-    kept = set_aside(package, present, move=True)
-    update_tree(source, package.tree, tree_status(source, package.tree, digest_on_disk))
-    copies = [f"Your versions are in {kept}."] if present else []
-    return [f"Dropped the edits to:{listing(paths)}", *copies]
+    kept = set_aside(package, found.edited, move=True)
+    update_tree(source, package.tree, tree_status(source, package.tree))
+    copies = [f"Your versions are in {kept}."] if found.edited else []
+    return [f"Dropped the edits to:{listing(found.by_hand)}", *copies]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -24,6 +24,7 @@ from torchkiln.support.scratch import scratch_folder
 BRANCH = "patches"
 FileStream = Iterable[tuple[str, FileContent | None]]
 NewCommit = tuple[Message, FileStream]
+_Env = Mapping[str, str | Path]
 
 # Written to the repository, so that they hold for the user's own git commands too.
 _SETTINGS = """\
@@ -66,8 +67,8 @@ class Blob(NamedTuple):
         return Blob(name, "100755" if content.executable else "100644")
 
 
-def _environment(settings: dict[str, str]) -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if not k.startswith("GIT_")} | settings
+def _environment(settings: _Env) -> _Env:
+    return {**{k: v for k, v in os.environ.items() if not k.startswith("GIT_")}, **settings}
 
 
 def user_identity(folder: Path) -> str:
@@ -89,21 +90,20 @@ class Repository:
     def git_dir(self) -> Path:
         return self.folder / ".git"
 
-    def run(self, *arguments: str, stdin: IO[bytes] | bytes = b"", **env: str) -> bytes:
-        env |= {
-            "GIT_DIR": str(self.git_dir.absolute()),
-            "GIT_WORK_TREE": str(self.folder.absolute()),
-            "GIT_LITERAL_PATHSPECS": "1",
-            **_ISOLATION,
-        }
-        command = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
+    def run(self, *words: str, stdin: IO[bytes] | bytes = b"", env: _Env | None = None) -> bytes:
+        places = {"GIT_DIR": self.git_dir.absolute(), "GIT_WORK_TREE": self.folder.absolute()}
+        settings = {**(env or {}), **places, "GIT_LITERAL_PATHSPECS": "1", **_ISOLATION}
+        command = ["git", "-c", f"core.hooksPath={os.devnull}", *words]
         how: dict[str, Any] = {"feed" if isinstance(stdin, bytes) else "stdin": stdin}
         fix = f"deal with what git (2.32 or later) reports about {self.folder}, and try again."
-        return run(command, fix, cwd=self.folder, env=_environment(env), **how)
+        return run(command, fix, cwd=self.folder, env=_environment(settings), **how)
 
-    def text(self, *arguments: str, stdin: bytes = b"", **env: str) -> str:
-        output = self.run(*arguments, stdin=stdin, **env)
-        return output.decode(errors="surrogateescape").removesuffix("\n")
+    def text(self, *words: str, **how: Any) -> str:
+        return self.run(*words, **how).decode(errors="surrogateescape").removesuffix("\n")
+
+    def entries(self, command: str, *words: str) -> list[str]:
+        """What a command lists, with no quoting."""
+        return self.text(command, "-z", *words).split("\0")[:-1]
 
     def create(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -139,17 +139,17 @@ class Repository:
     def history(self, tip: str) -> list[Commit]:
         """Oldest first."""
         layout = "--format=%H%n%T%n%P%n%an <%ae>%n%B"
-        log = self.text("log", "-z", "--reverse", "--encoding=UTF-8", layout, tip, "--")
-        rows = (entry.split("\n", 4) for entry in log.split("\0")[:-1])
+        log = self.entries("log", "--reverse", "--encoding=UTF-8", layout, tip, "--")
+        rows = (entry.split("\n", 4) for entry in log)
         return [
             Commit(name, tree, tuple(parents.split()), Message(author, text.strip()))
             for name, tree, parents, author, text in rows
         ]
 
     def blobs_changed_by(self, commit: str) -> dict[str, Blob | None]:
-        fields = self.text("diff-tree", "-r", "-z", "--no-commit-id", commit, "--").split("\0")
+        fields = self.entries("diff-tree", "-r", "--no-commit-id", commit, "--")
         changed: dict[str, Blob | None] = {}
-        for entry, path in zip(fields[::2], fields[1::2], strict=False):
+        for entry, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, name, status = entry.split()
             changed[path] = None if status == "D" else Blob(name, mode)
         return changed

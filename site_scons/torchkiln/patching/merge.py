@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchkiln.patching.added import AddedFile, extended, pinned_in
-from torchkiln.patching.edits import digest_on_disk, set_aside
-from torchkiln.patching.former import former_pristine
+from torchkiln.patching.edits import set_aside
 from torchkiln.patching.git import merged_text
 from torchkiln.patching.overlay import FileContent, Overlay, PatchedSource, apply_series
 from torchkiln.patching.package import Package
@@ -17,6 +16,7 @@ from torchkiln.patching.tree import (
     TreeState,
     assumed_state,
     content_on_disk,
+    former_pristine,
     listing,
     save_state,
     tree_status,
@@ -35,7 +35,7 @@ def merged_content(
 
 
 def merge_edits(package: Package, source: PatchedSource) -> list[str]:
-    found = tree_status(source, package.tree, digest_on_disk)
+    found = tree_status(source, package.tree)
     if not found.overtaken:
         return [f"The series has changed no file that you edited in {package.tree}."]
     state = found.state or assumed_state(source)
@@ -45,10 +45,8 @@ def merge_edits(package: Package, source: PatchedSource) -> list[str]:
         ours, theirs = content_on_disk(package.tree / path), series.content(path)
         if ours and theirs:
             # With no base, every difference between the two is shown as a conflict.
-            data = (
-                former.read(path) if former.files.get(path, "") == state.written.get(path) else b""
-            )
-            base = FileContent(data, path in state.executables)
+            known = former.files.get(path, "") == state.written.get(path)
+            base = FileContent(former.read(path) if known else b"", path in state.executables)
             results[path], conflict = merged_content(base, ours, theirs)
             conflicts += [path] if conflict else []
     kept = set_aside(package, list(results), move=False)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 from torchkiln.declare.pin import Pin
@@ -12,7 +15,7 @@ from torchkiln.patching.added import added_in, pinned_in
 from torchkiln.patching.diff import FileDiff
 from torchkiln.patching.hunks import PatchConflict, apply_hunks
 from torchkiln.patching.series import Patch
-from torchkiln.sources.store import Pristine
+from torchkiln.sources.pristine import Pristine
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import digest_bytes
 from torchkiln.support.version import PROGRAM
@@ -100,7 +103,6 @@ class Overlay:
         self.base = base
         self.changes: FileChanges = {}
         self.touched_by: dict[str, tuple[str, ...]] = {}
-        self._created: set[str] = set()  # Like _spellings, for what patches have added.
 
     def attempt(self, patch: Patch) -> FileChanges:
         """Return what a patch would change, or raise if any of it does not fit."""
@@ -148,6 +150,10 @@ class Overlay:
 
     def content(self, path: str) -> FileContent | None:
         return self._get(path, {})
+
+    def paths(self, staged: FileChanges) -> list[str]:
+        every = {*self.base.files, *self.changes, *staged}
+        return sorted(path for path in every if self._exists(path, staged))
 
     def _accept(self, patch: Patch, staged: FileChanges) -> FileChanges:
         self.changes |= staged
@@ -223,25 +229,18 @@ class Overlay:
         from_nothing = all(not h.side("-") and h.old_start == 0 for h in file.hunks)
         created = file.old is None or (from_nothing and not present)
         top, slash, _ = path.partition("/")
-        if created and file.bare and slash and not self._has_folder(top, staged):
+        unclear = created and file.bare and slash
+        if unclear and not any(other.startswith(f"{top}/") for other in self.paths(staged)):
             cause = f"it creates {path}, where {top}/ may be a new folder or the tree itself"
             raise PatchConflict(
                 file.line, cause, "write the name as b/PATH, from the top of the tree."
             )
         return file._replace(old=None if created else path, new=file.new and path)
 
-    def _has_folder(self, folder: str, staged: FileChanges) -> bool:
-        layers = (staged, self.changes, self.base.files)
-        return any(path.startswith(f"{folder}/") for layer in layers for path in layer)
-
     def _missing(self, path: str, line: int) -> PatchConflict:
         cause = f"{path} is not in the tree{self._history(path)}"
         name = _folded(path.rpartition("/")[2])
-        alike = [
-            other
-            for other in sorted({*self.base.files, *self.changes})
-            if _folded(other.rpartition("/")[2]) == name and self._exists(other, {})
-        ]
+        alike = [other for other in self.paths({}) if _folded(other.rpartition("/")[2]) == name]
         pin = self.base.pin if isinstance(self.base, Pristine) else None
         if pin and path not in self.touched_by and (key := pin.leaves_out(path)):
             return PatchConflict(line, *_left_out(path, pin, key, alike))
@@ -249,34 +248,31 @@ class Overlay:
         return PatchConflict(line, cause, f"did you mean {alike[0]}?" if len(alike) == 1 else fix)
 
     @cached_property
-    def _spellings(self) -> frozenset[str]:
-        """Every file and folder of the base, as a Mac's file system compares them."""
-        folders = {path.rpartition("/")[0] for path in self.base.files}
-        every = {part for folder in folders for part in _lineage(folder)}
-        return frozenset(_folded("\0".join([*every, *self.base.files])).split("\0"))
+    def _spellings(self) -> defaultdict[str, set[str]]:
+        """The files and folders seen so far, by their names as a Mac compares them."""
+        folders = {path[: path.rfind("/") + 1] for path in self.base.files}
+        found = defaultdict(set)
+        for name in {*self.base.files, *(part for each in folders for part in _lineage(each))}:
+            found[_folded(name)].add(name)
+        return found
 
     def check_room(self, staged: FileChanges, line: int) -> None:
         """Refuse a new file that could not be written beside the others."""
         for path, content in staged.items():
             if content is None or self._exists(path, {}):
                 continue
-            key = _folded(path)
-            rivals = [folder for folder in _lineage(path)[:-1] if self._exists(folder, staged)]
-            if key in self._spellings or key in self._created:
-                rivals += [
-                    other
-                    for other in sorted({*self.base.files, *self.changes, *staged})
-                    if other != path
-                    and f"{_folded(other)}/".startswith(f"{key}/")
-                    and self._exists(other, staged)
-                ]
-            if rivals:
-                raise PatchConflict(
-                    line,
-                    f"it creates {path}, which cannot exist beside {rivals[0]}",
-                    "choose a name that no file or folder has, in either upper or lower case.",
-                )
-            self._created.update(_lineage(key))
+            for name in _lineage(path):
+                self._spellings[_folded(name)].add(name)
+                others = self._spellings[_folded(name)] - {name}
+                # What had another spelling may have been deleted since.
+                for rival in self.paths(staged) if others else ():
+                    if others.intersection(_lineage(rival)):
+                        raise PatchConflict(
+                            line,
+                            f"it creates {path}, which cannot exist beside {rival}",
+                            "choose a name that no file or folder has, in either upper or lower "
+                            "case.",
+                        )
 
     def _refusal(
         self, patch: Patch, commits: Sequence[Sequence[FileDiff]], conflict: PatchConflict
@@ -328,10 +324,9 @@ def _reversed(file: FileDiff) -> FileDiff:
 
 
 def _folded(path: str) -> str:
-    return unicodedata.normalize("NFC", path).lower()
+    return unicodedata.normalize("NFC", path).lower().removesuffix("/")
 
 
 def _lineage(path: str) -> list[str]:
-    """a/b/c gives a, a/b and a/b/c."""
-    parts = path.split("/")
-    return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
+    """a/b/c gives a/, a/b/ and a/b/c."""
+    return list(accumulate(re.findall("[^/]+/?", path)))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from torchkiln.patching.added import added_in, pinned_in
-from torchkiln.patching.edits import digest_on_disk, edits_to_keep
+from torchkiln.patching.edits import edits_to_keep
 from torchkiln.patching.merge import merged_content
 from torchkiln.patching.message import written_header
 from torchkiln.patching.overlay import FileChanges, Overlay, PatchedSource, apply_series
 from torchkiln.patching.package import Package
 from torchkiln.patching.save import patch_of
-from torchkiln.patching.series import Patch
+from torchkiln.patching.series import MAX_PATCH_BYTES, Patch
 from torchkiln.patching.tree import listing, sync_tree
 from torchkiln.support.errors import KilnError, suggest
 from torchkiln.support.files import write_file
+
+_MARKER = re.compile(rb"^(?:<{7}|>{7}) .*", re.MULTILINE)
 
 
 def refresh(package: Package, source: PatchedSource, name: str | None) -> list[str]:
@@ -34,6 +37,8 @@ def refresh(package: Package, source: PatchedSource, name: str | None) -> list[s
             f"{package.checkout} is written by {package.command('save')}."
         )
         raise KilnError(package.tree, "there are no hand edits to fold into a patch", fix)
+    for path, content in direct.items():
+        _check_added(package.tree / path, added[path].data, content.data)
     rest = {path: content for path, content in edits.items() if path not in direct}
     lines = _fold(package, source, named, rest) if rest else []
     for path, content in direct.items():
@@ -42,8 +47,18 @@ def refresh(package: Package, source: PatchedSource, name: str | None) -> list[s
         lines.append(f"Updated {file} with your edits.")
         lines += [f"It now replaces {added[path].file}."] if file != added[path].file else []
     # The tree's state must learn now that these bytes are the series', before any further edit.
-    sync_tree(package.patched(pinned_in(source.pristine)), package.tree, digest_on_disk)
+    sync_tree(package.patched(pinned_in(source.pristine)), package.tree)
     return lines
+
+
+def _check_added(file: Path, old: bytes, new: bytes) -> None:
+    """Hold an added file to what a patch is held to, but that it may be binary."""
+    if set(_MARKER.findall(new)) - set(_MARKER.findall(old)):
+        fix = "resolve the conflict, and remove its <<<<<<< and >>>>>>>."
+        raise KilnError(file, "it holds conflict markers", fix)
+    if len(new) > MAX_PATCH_BYTES:
+        cause = f"the file is larger than {MAX_PATCH_BYTES >> 20} MB"
+        raise KilnError(file, cause, "pin it in a recipe.")
 
 
 def _fold(

@@ -14,12 +14,7 @@ from typing import NamedTuple
 from torchkiln.patching.diff import FileDiff
 from torchkiln.patching.hunks import PatchConflict
 from torchkiln.patching.message import NO_AUTHOR, Message, message_of
-from torchkiln.patching.overlay import (
-    AlreadyApplied,
-    FileChanges,
-    FileContent,
-    Overlay,
-)
+from torchkiln.patching.overlay import AlreadyApplied, FileChanges, FileContent, Overlay
 from torchkiln.patching.placement import base_and_result
 from torchkiln.patching.series import Patch
 from torchkiln.sources.pristine import Pristine
@@ -107,10 +102,9 @@ def _sides(overlay: Overlay, file: FileDiff) -> tuple[FileChanges, FileChanges]:
     base: FileChanges = {}
     made: FileChanges = {}
     if new and new != old:
-        rivals = (*overlay.base.files, *overlay.changes)
-        base |= {
-            p: None for p in rivals if f"{p}/".startswith(f"{new}/") or new.startswith(f"{p}/")
-        }
+        for path in overlay.paths({}):
+            if f"{path}/".startswith(f"{new}/") or new.startswith(f"{path}/"):
+                base[path] = None
     if old:
         base[old] = FileContent(before, executable)
         made |= {} if file.copied else {old: None}

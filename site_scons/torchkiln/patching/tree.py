@@ -19,11 +19,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchkiln.declare.stock import product
-from torchkiln.patching.added import added_in
+from torchkiln.patching.added import added_in, extended
 from torchkiln.patching.litter import is_litter
 from torchkiln.patching.overlay import FileContent, PatchedSource
+from torchkiln.sources.pristine import Pristine, load
 from torchkiln.support.errors import KilnError
-from torchkiln.support.files import PARTIAL, remove, walk, write_file
+from torchkiln.support.files import PARTIAL, digest_file, remove, walk, write_file
 from torchkiln.support.terminal import warn
 from torchkiln.support.version import PROGRAM
 
@@ -64,6 +65,10 @@ class TreeStatus(NamedTuple):
     overtaken: list[str]  # Those of the edited and deleted that the series has changed since.
     unfit: list[str]  # Those of the edited that no patch could hold, or that are in a file's way.
 
+    @property
+    def by_hand(self) -> list[str]:
+        return sorted([*self.edited, *self.deleted])
+
 
 def _state_file(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.state")
@@ -79,18 +84,27 @@ def load_state(folder: Path) -> TreeState | None:
 
 
 def save_state(folder: Path, state: TreeState) -> None:
-    fields = [
-        dict(state.written),
-        sorted(state.executables),
-        state.pending,
-        state.pin,
-        state.patches,
-        state.added,
-    ]
-    write_file(_state_file(folder), json.dumps(fields).encode())
+    write_file(_state_file(folder), json.dumps([*vars(state).values()], default=sorted).encode())
 
 
-def tree_status(source: PatchedSource, folder: Path, digest_of: DigestOf) -> TreeStatus:
+def former_pristine(pristine: Pristine, state: TreeState | None) -> Pristine | None:
+    """What the tree was last made from, if the pin has changed and the store still has that."""
+    pin = state.pin if state else ""
+    if not pristine.pin or pin == pristine.pin.sha256 or not re.fullmatch("[0-9a-f]{64}", pin):
+        return None
+    former = load(pristine.folder.parent.with_name(pin), pin)
+    return former and extended(former, added_in(pristine))
+
+
+def digest_on_disk(path: str) -> str | None:
+    if os.path.islink(path) or not os.path.isfile(path):
+        return None
+    return digest_file(path).upper() if is_executable(Path(path)) else digest_file(path)
+
+
+def tree_status(
+    source: PatchedSource, folder: Path, digest_of: DigestOf = digest_on_disk
+) -> TreeStatus:
     state = load_state(folder)
     known = state or assumed_state(source)
     wanted, prefix = source.files, f"{folder}/"
@@ -155,7 +169,7 @@ def _is_in_the_way(path: str, missing: set[str]) -> bool:
     return not _BYTECODE.search(path) and not missing.isdisjoint(map(str, Path(path).parents))
 
 
-def sync_tree(source: PatchedSource, folder: Path, digest_of: DigestOf) -> None:
+def sync_tree(source: PatchedSource, folder: Path, digest_of: DigestOf = digest_on_disk) -> None:
     """Make `folder` hold the patched files and its hand edits, writing only what differs."""
     found = tree_status(source, folder, digest_of)
     if found.unfit:
