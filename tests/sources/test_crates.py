@@ -86,3 +86,20 @@ def test_a_source_archive_is_fetched_without_running_its_code(tmp_path, monkeypa
     assert not (tmp_path / "ran").exists()
     with pytest.raises(KilnError, match=r"no source archive of thing 2\.0"):
         fetch("2.0")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'dependencies = ["rand"]',
+        "dependencies.rand = 0.9",
+        "dependencies.rand = { path = 1 }",
+        'target = "ios"',
+        "workspace = true",
+        'patch.crates-io = "mine"',
+    ],
+)
+def test_a_manifest_of_the_wrong_shape_is_a_message(line):
+    files = {"Cargo.toml": f'package.name = "mine"\n{line}\n'.encode()}
+    with pytest.raises(KilnError, match=r"in Cargo\.toml, .* wrong type"):
+        Workspace(files, files.get, "Cargo.toml", "here")

@@ -172,3 +172,10 @@ def test_conda_gives_one_folder_of_a_package_for_another_platform(programs, stor
     assert content(store.fetch(pin_for(conda=route))) == SELECTED
     asked = "--override-channels --channel conda-forge --platform=linux-aarch64 --no-deps demo=1.0"
     assert (programs / "log").read_text().strip().endswith(asked)
+
+
+def test_a_conda_root_that_is_not_there_is_not_blamed_on_the_disk(programs, store):
+    write_file(programs / "micromamba", MICROMAMBA.encode(), executable=True)
+    write_file(programs / "prefix/include/demo/a.h", b"")
+    with pytest.raises(KilnError, match=r"has no include/dmeo.*\n.*the recipe's root"):
+        store.fetch(pin_for(conda=CondaSource("demo=1.0", "linux-64", "include/dmeo")))

@@ -17,7 +17,8 @@ from typing import IO, NamedTuple, cast
 from torchkiln.cache import entry, limit
 from torchkiln.cache.cache import Cache
 from torchkiln.cache.entry import MAX_BYTES, Corrupt, Section
-from torchkiln.cache.folder import LocalCache, chunks_of, verified
+from torchkiln.cache.folder import LocalCache, verified
+from torchkiln.support.data import chunks_of
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import replacing
 from torchkiln.support.version import PROGRAM
@@ -109,10 +110,8 @@ def _check(item: ArchiveItem, stream: IO[bytes]) -> dict[ArchiveItem, str]:
         for _ in verified(chunks_of(stream), item.key, item.size):
             pass
         return {}
-    if (
-        item.size > MAX_BYTES[item.section]
-        or len(sealed := stream.read(item.size + 1)) != item.size
-    ):
+    sealed = stream.read(min(item.size, MAX_BYTES[item.section]) + 1)
+    if len(sealed) != item.size or item.size > MAX_BYTES[item.section]:
         raise Corrupt("has the wrong size")
     entry.unseal(item.section, item.key, sealed)
     members = entry.decode(item.key, sealed) if item.section == "entries" else []

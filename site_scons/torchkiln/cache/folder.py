@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from torchkiln.cache.entry import HASH, MAX_BYTES, SECTIONS, CachedFile, Corrupt, Section
 from torchkiln.support.files import PARTIAL, replacing, walk
@@ -22,10 +22,6 @@ from torchkiln.support.files import PARTIAL, replacing, walk
 _STORED_NAME = re.compile(rf"{HASH.pattern}(\.[0-9a-f]{{16}}{re.escape(PARTIAL)})?")
 # A scratch file that has not grown for this long belongs to a writer that was killed.
 _ABANDONED_SECONDS = 3600
-
-
-def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(1 << 20), b"")
 
 
 def verified(chunks: Iterable[bytes], digest: str, size: int) -> Iterator[bytes]:

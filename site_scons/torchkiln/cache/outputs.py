@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from torchkiln.cache.entry import MAX_BYTES, CachedFile, Corrupt, folders_of, link_digest
-from torchkiln.cache.folder import LocalCache, chunks_of, verified
+from torchkiln.cache.folder import LocalCache, verified
+from torchkiln.support.data import chunks_of
 from torchkiln.support.files import digest_bytes, digest_file, replacing
 
 _INLINE_FILE = 1 << 20

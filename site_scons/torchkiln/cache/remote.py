@@ -70,7 +70,7 @@ class RemoteCache:
         try:
             yield
         except Corrupt as fault:
-            self._log.corrupt(self._server.address.url, fault)
+            self._log.corrupt(self.url, fault)
         except ServerFault as fault:
             self._reading = False
             self._give_up(fault, "without it")
@@ -125,4 +125,4 @@ class RemoteCache:
             self.unsent = f"the cache server {fault}"
         self._pushing = False
         message = f"the cache server {fault}. The build goes on {how}."
-        self._log.warn_once("server", f"{self._server.address.url}: {message}")
+        self._log.warn_once("server", f"{self.url}: {message}")

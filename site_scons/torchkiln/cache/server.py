@@ -25,7 +25,7 @@ from torchkiln.support.http import (
     ServerTooSlow,
     Transfer,
     describe_status,
-    root_certificates,
+    pool_settings,
 )
 
 # Below this rate a 90 MB library takes over six minutes, and building it is the better bet.
@@ -48,12 +48,7 @@ class CacheServer:
 
     def __init__(self, address: ServerAddress) -> None:
         self.address = address
-        self.pool = PoolManager(
-            maxsize=_IDLE_CONNECTIONS,
-            timeout=address.timeout,
-            retries=False,
-            ca_certs=root_certificates(),
-        )
+        self.pool = PoolManager(maxsize=_IDLE_CONNECTIONS, **pool_settings(address.timeout))
         self._slow_streak = 0
 
     def has(self, section: Section, key: str) -> bool:

@@ -41,10 +41,28 @@ def _download(source: DebianSource, state: Path, folder: Path) -> Path:
     failures = []
     for name in source.suites:
         try:
-            return _AptSuite(name, state).download(source, folder)
+            index = _AptIndex(name, state)
+            return index.fetch(partial(_download_source, index, source, folder), folder)
         except KilnError as error:
             failures.append(f"in {name}, {error.cause}")
     raise KilnError(source.package, "; ".join(failures) or "the recipe names no suite", _FIX)
+
+
+def _download_source(index: _AptIndex, source: DebianSource, folder: Path) -> Path:
+    records = index.run("apt-cache", "showsrc", "--only-source", "--", source.package)
+    offered = re.findall(r"^Version: (\S+)$", records, re.MULTILINE)
+    wanted = re.sub(r"^\d+:", "", source.version)
+    matching = [version for version in offered if upstream_version(version) == wanted]
+    if not matching:
+        has = ", ".join(offered) or "no such source package"
+        raise KilnError("apt", f"Debian has {has}, not version {wanted}", _FIX)
+    only = "--tar-only" if source.part == "orig" else "--diff-only"
+    request = ["source", "--download-only", "--only-source", only, "--"]
+    index.run("apt-get", *request, f"{source.package}={matching[-1]}", folder=folder)
+    for archive in sorted(folder.iterdir()):
+        if re.search(rf"\.{re.escape(source.part)}\.tar\.\w+$", archive.name):
+            return archive
+    raise KilnError("apt", f"version {matching[-1]} has no {source.part} archive", _FIX)
 
 
 def download_packages(
@@ -53,12 +71,22 @@ def download_packages(
     """Return each package's .deb in `folder`. NAME:ARCHITECTURE is for another architecture."""
     others = {name.partition(":")[2] for name in names} - {"", architecture}
     folder.mkdir(parents=True, exist_ok=True)
-    return _AptSuite(suite, state, [architecture, *sorted(others)]).download_packages(names, folder)
+    index = _AptIndex(suite, state, [architecture, *sorted(others)])
+
+    def download() -> list[Path]:
+        # apt checks the files that are there already, and fetches only the rest.
+        index.run("apt-get", "download", "--", *names, folder=folder)
+        by_age = sorted(folder.glob("*.deb"), key=lambda file: file.stat().st_ctime)
+        newest = {file.name.partition("_")[0]: file for file in by_age}
+        return [newest[name.partition(":")[0]] for name in names]
+
+    return index.fetch(download, folder)
 
 
 def package_index(architecture: str, suite: str, state: Path) -> str:
     """Today's records of all the suite's packages."""
-    return _AptSuite(suite, state, [architecture]).fresh_index()
+    index = _AptIndex(suite, state, [architecture])
+    return index.fetch(partial(index.run, "apt-cache", "dumpavail"), None)
 
 
 def _debian_archive(folder: Path) -> str:
@@ -77,7 +105,7 @@ def _debian_archive(folder: Path) -> str:
     raise KilnError("apt", "this machine's apt sources name no Debian archive", _FIX)
 
 
-class _AptSuite:
+class _AptIndex:
     """A private index of one suite's sources, or of its packages for some architectures."""
 
     def __init__(self, name: str, state: Path, architectures: Sequence[str] = ()) -> None:
@@ -88,29 +116,11 @@ class _AptSuite:
         self._folder = state / ".".join([name, *architectures])
         self._updated = self._folder / "updated"
 
-    def download(self, source: DebianSource, folder: Path) -> Path:
-        return self._with_index(partial(self._download, source, folder), folder)
-
-    def download_packages(self, names: Sequence[str], folder: Path) -> list[Path]:
-        def download() -> list[Path]:
-            # apt checks the files that are there already, and fetches only the rest.
-            self._apt("apt-get", "download", "--", *names, folder=folder)
-            by_age = sorted(folder.glob("*.deb"), key=lambda file: file.stat().st_ctime)
-            newest = {file.name.partition("_")[0]: file for file in by_age}
-            return [newest[name.partition(":")[0]] for name in names]
-
-        return self._with_index(download, folder)
-
-    def fresh_index(self) -> str:
-        require_network("apt")
-        with locked(self._folder):
-            self._update()
-            return self._apt("apt-cache", "dumpavail")
-
-    def _with_index(self, download: Callable[[], _Downloaded], folder: Path) -> _Downloaded:
+    def fetch(self, download: Callable[[], _Downloaded], folder: Path | None) -> _Downloaded:
+        """A download into `folder` tries the index as it is. Anything else updates it first."""
         require_network("apt")  # before a failure can cost the files that are there
         with locked(self._folder):
-            if self._updated.exists():
+            if folder and self._updated.exists():
                 try:
                     return download()
                 except KilnError:
@@ -120,7 +130,7 @@ class _AptSuite:
             self._update()
             return download()
 
-    def _apt(self, program: str, *arguments: str, folder: Path | None = None) -> str:
+    def run(self, program: str, *arguments: str, folder: Path | None = None) -> str:
         # The machine's proxies and credentials stay in force. Its lists, state and hooks do not.
         command = [program, "-c", str(self._folder / "apt.conf")]
         for option, name in {
@@ -169,24 +179,7 @@ class _AptSuite:
         return True
 
     def _update_from(self, address: str, trust: str) -> None:
-        line = (
-            f"{'deb' if self._architectures else 'deb-src'} [{trust}] {address} {self._name} main\n"
-        )
+        kind = "deb" if self._architectures else "deb-src"
+        line = f"{kind} [{trust}] {address} {self._name} main\n"
         write_file(self._folder / "sources.list", line.encode())
-        self._apt("apt-get", "update")
-
-    def _download(self, source: DebianSource, folder: Path) -> Path:
-        records = self._apt("apt-cache", "showsrc", "--only-source", "--", source.package)
-        offered = re.findall(r"^Version: (\S+)$", records, re.MULTILINE)
-        wanted = re.sub(r"^\d+:", "", source.version)
-        matching = [version for version in offered if upstream_version(version) == wanted]
-        if not matching:
-            has = ", ".join(offered) or "no such source package"
-            raise KilnError("apt", f"Debian has {has}, not version {wanted}", _FIX)
-        only = "--tar-only" if source.part == "orig" else "--diff-only"
-        request = ["source", "--download-only", "--only-source", only, "--"]
-        self._apt("apt-get", *request, f"{source.package}={matching[-1]}", folder=folder)
-        for archive in sorted(folder.iterdir()):
-            if re.search(rf"\.{re.escape(source.part)}\.tar\.\w+$", archive.name):
-                return archive
-        raise KilnError("apt", f"version {matching[-1]} has no {source.part} archive", _FIX)
+        self.run("apt-get", "update")

@@ -11,11 +11,12 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from torchkiln.support.data import Data
+from torchkiln.support.data import CHUNK, Data, chunks_of
 from torchkiln.support.errors import KilnError
 
 MAX_MEMBERS = 500_000
@@ -24,7 +25,6 @@ MAX_FILE_BYTES = 512 << 20
 MAX_STREAMED_BYTES = 64 << 30
 MAX_PATH_LENGTH = 1024
 MAX_DEPTH = 64
-_CHUNK = 1 << 20
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw),
@@ -73,38 +73,29 @@ class _Header(NamedTuple):
 def members(archive: Path, wanted: Callable[[str], object]) -> Generator[Member]:
     """Yield the wanted regular files. Run to its end, it has checked the whole archive."""
     total = 0
-    try:
-        with open(archive, "rb") as raw:
-            for count, header in enumerate(_headers(archive, raw), 1):
-                total += header.size
-                if count > MAX_MEMBERS:
-                    raise BadArchive(archive, f"it has more than {MAX_MEMBERS:,} members")
-                if total > MAX_UNPACKED_BYTES:
-                    raise _too_large(archive)
-                path = _inside(archive, header.name)
-                if not (header.regular and wanted(path)):
-                    continue
-                if header.size > MAX_FILE_BYTES:
-                    raise BadArchive(archive, f"{path!r} is over {MAX_FILE_BYTES:,} bytes")
-                yield Member(path, bool(header.mode & stat.S_IXUSR), header.read())
-    except _DAMAGE as error:
-        raise BadArchive(archive, f"it is corrupt or cut off ({error})") from None
+    with _reading(archive), open(archive, "rb") as raw:
+        for count, header in enumerate(_headers(archive, raw), 1):
+            total += header.size
+            if count > MAX_MEMBERS:
+                raise BadArchive(archive, f"it has more than {MAX_MEMBERS:,} members")
+            if total > MAX_UNPACKED_BYTES:
+                raise _too_large(archive)
+            path = _inside(archive, header.name)
+            if not (header.regular and wanted(path)):
+                continue
+            if header.size > MAX_FILE_BYTES:
+                raise BadArchive(archive, f"{path!r} is over {MAX_FILE_BYTES:,} bytes")
+            yield Member(path, bool(header.mode & stat.S_IXUSR), header.read())
 
 
 def zip_files(archive: Path) -> dict[str, Data]:
     """Its regular files, of any size. Each is inflated, and its checksum tested, as it is read."""
-    try:
+    with _reading(archive):
         zipped = zipfile.ZipFile(archive)  # It closes when its files are no longer referred to.
-    except _DAMAGE as error:
-        raise BadArchive(archive, f"it is corrupt or cut off ({error})") from None
 
     def chunks(info: zipfile.ZipInfo) -> Iterator[bytes]:
-        try:
-            with zipped.open(info) as stream:
-                while chunk := stream.read(_CHUNK):
-                    yield chunk
-        except _DAMAGE as error:
-            raise BadArchive(archive, f"it is corrupt or cut off ({error})") from None
+        with _reading(archive), zipped.open(info) as stream:
+            yield from chunks_of(stream)
 
     infos = zipped.infolist()
     if len(infos) > MAX_MEMBERS:
@@ -118,6 +109,14 @@ def zip_files(archive: Path) -> dict[str, Data]:
         for path, info in paths
         if _is_regular(info)
     }
+
+
+@contextmanager
+def _reading(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise BadArchive(archive, f"it is corrupt or cut off ({error})") from None
 
 
 def _is_regular(info: zipfile.ZipInfo) -> bool:
@@ -172,16 +171,15 @@ class _BoundedStream:
         self.tell = stream.tell
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= _CHUNK:
-            raise BadArchive(self._archive, f"it has a header of more than {_CHUNK:,} bytes")
+        if not 0 <= size <= CHUNK:
+            raise BadArchive(self._archive, f"it has a header of more than {CHUNK:,} bytes")
         if self.tell() > MAX_UNPACKED_BYTES:
             raise _too_large(self._archive)
         return self._stream.read(size)
 
 
 def _tar_headers(archive: Path, stream: io.BufferedIOBase) -> Iterator[_Header]:
-    bounded = _BoundedStream(archive, stream)
-    source = cast("IO[bytes]", bounded)
+    source = cast("IO[bytes]", _BoundedStream(archive, stream))
     with stream, tarfile.open(fileobj=source, mode="r:", encoding="utf-8") as tar:
 
         def read(info: tarfile.TarInfo) -> bytes:
@@ -198,7 +196,7 @@ def _tar_headers(archive: Path, stream: io.BufferedIOBase) -> Iterator[_Header]:
         # tarfile takes a damaged or missing header for the end. A true end is followed by
         # zeros only, and reading them makes the decompressor verify its checksum.
         padding = 0
-        while chunk := bounded.read(_CHUNK):
+        for chunk in chunks_of(source):
             if chunk.strip(b"\0"):
                 raise tarfile.ReadError("a header is damaged")
             padding += len(chunk)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tarfile
 from collections.abc import Sequence
@@ -44,8 +45,12 @@ def conda_route(source: CondaSource) -> Route:
     def download(folder: Path) -> Path:
         words = [f"--platform={source.platform}", "--no-deps", source.package]
         prefix, archive = make_environment(folder.parent / "prefix", words), folder / "files.tar.gz"
-        with tarfile.open(archive, "w:gz", dereference=True) as tar:
-            tar.add(prefix / source.root, "files")
+        try:
+            with tarfile.open(archive, "w:gz", dereference=True) as tar:
+                tar.add(prefix / source.root, "files")
+        except (FileNotFoundError, NotADirectoryError) as error:
+            cause = f"it has no {os.path.relpath(error.filename, prefix)}, or only a broken link"
+            raise KilnError(source.package, cause, "correct the recipe's root.") from None
         remove(prefix)
         return archive
 

@@ -117,14 +117,12 @@ class CrateFetcher:
             vendor = fresh / "vendor"
             if self._route == "debian":
                 vendor_from_debian(workspace, vendor, self._store / "apt", scratch)
-                _resolve(
-                    cargo, top := self._lay_out(scratch / "sources"), vendor, workspace.package
-                )
+                top = self._lay_out(scratch / "sources")
+                _resolve(cargo, top, vendor, workspace.package)
             else:
+                top = self._lay_out(scratch / "sources")
                 options = ["--respect-source-config", "--versioned-dirs", "--locked", str(vendor)]
-                _ask_registry(
-                    [cargo, "vendor", *options], top := self._lay_out(scratch / "sources")
-                )
+                _ask_registry([cargo, "vendor", *options], top)
             workspace.lock = (top / LOCK).read_bytes()
             _drop_unused(vendor, workspace.lock)
             for path, data in workspace.overlay().items():

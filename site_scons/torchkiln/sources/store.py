@@ -13,8 +13,6 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.files import digest_bytes, remove, user_folder
 from torchkiln.support.locks import locked
 
-__all__ = ["Pristine", "Store"]
-
 
 class Store:
     """Finds or fetches the files that a pin selects."""

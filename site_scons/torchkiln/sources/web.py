@@ -12,13 +12,7 @@ from urllib3.util import parse_url
 
 from torchkiln.sources.route import Route
 from torchkiln.support.errors import KilnError
-from torchkiln.support.http import (
-    HEADERS,
-    ServerFault,
-    Transfer,
-    describe_status,
-    root_certificates,
-)
+from torchkiln.support.http import HEADERS, ServerFault, Transfer, describe_status, pool_settings
 from torchkiln.support.network import require_network
 
 MAX_DOWNLOAD_BYTES = 1 << 30
@@ -59,12 +53,13 @@ def _pool_for(url: str) -> PoolManager:
     target = parse_url(url)
     if target.scheme not in ("http", "https") or not target.netloc:
         raise KilnError(url, "it is not an http or https address", _FIX)
+    how = {"headers": HEADERS, **pool_settings(_TIMEOUT_SECONDS)}
     address = getproxies().get(target.scheme)
     if not address or proxy_bypass(target.netloc):
-        return PoolManager(ca_certs=root_certificates())
+        return PoolManager(**how)
     proxy = parse_url(address if "://" in address else f"http://{address}")
     login = make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
-    return ProxyManager(proxy.url, proxy_headers=login, ca_certs=root_certificates())
+    return ProxyManager(proxy.url, proxy_headers=login, **how)
 
 
 def _save(url: str, archive: Path, transfer: Transfer) -> Path:
@@ -73,15 +68,7 @@ def _save(url: str, archive: Path, transfer: Transfer) -> Path:
     for _ in range(_REDIRECTS + 1):
         with (
             _pool_for(url) as pool,
-            pool.urlopen(
-                "GET",
-                url,
-                redirect=False,
-                headers=HEADERS,
-                retries=False,
-                timeout=_TIMEOUT_SECONDS,
-                preload_content=False,
-            ) as response,
+            pool.urlopen("GET", url, redirect=False, preload_content=False) as response,
         ):
             if location := response.get_redirect_location():
                 url = urljoin(url, location)

@@ -40,9 +40,13 @@ class Workspace:
             fix = "correct 'manifest:', or add the crate to the pin's files."
             raise KilnError(self._where, f"the package has no {path}", fix)
         try:
-            return tomllib.loads(self._read(path).decode("utf-8-sig"))
+            manifest = tomllib.loads(self._read(path).decode("utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise KilnError(self._where, f"{path} is not TOML: {error}", "correct it.") from None
+        if not _is_well_formed(manifest):
+            cause = f"in {path}, the package, workspace or a dependency has a value of a wrong type"
+            raise KilnError(self._where, cause, "correct it; `cargo metadata` says where.")
+        return manifest
 
     def _add(self, path: str) -> None:
         if path not in self.manifests:
@@ -84,7 +88,19 @@ class Workspace:
         return files | ({posixpath.join(self.folder, LOCK): self.lock} if self.lock else {})
 
 
+def _is_well_formed(manifest: Table) -> bool:
+    """Only as far as we read it. The rest is for cargo to judge."""
+    try:
+        tables = [*dependency_tables(manifest), *manifest.get("patch", {}).values()]
+        entries = [each for table in tables for each in table.values() if not isinstance(each, str)]
+        texts = [each.get(key, "") for each in entries for key in ("package", "path", "version")]
+        texts.append(manifest.get("package", {}).get("name", ""))
+    except AttributeError:
+        return False
+    return all(isinstance(text, str) for text in texts)
+
+
 def dependency_tables(manifest: Table) -> Iterator[Table]:
     """Those that a build reads. Tests' dependencies are not among them."""
     for part in (manifest, manifest.get("workspace", {}), *manifest.get("target", {}).values()):
-        yield from (part[key] for key in ("dependencies", "build-dependencies") if key in part)
+        yield from (part.get(key, {}) for key in ("dependencies", "build-dependencies"))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from torchkiln.support.errors import KilnError
 
@@ -32,8 +33,7 @@ class Data:
     def at(cls, path: str | Path) -> Data:
         def chunks() -> Iterator[bytes]:
             with open(path, "rb") as stream:
-                while chunk := stream.read(CHUNK):
-                    yield chunk
+                yield from chunks_of(stream)
 
         return cls(Path(path).stat().st_size, chunks, path)
 
@@ -68,6 +68,10 @@ class Data:
                 digest.update(chunk)
         if spell_hash("sha256", digest.digest()) != self.hash:
             raise KilnError(self.where, "it changed while it was read", "run the command again.")
+
+
+def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(CHUNK), b"")
 
 
 def spell_hash(algorithm: str, digest: bytes) -> str:

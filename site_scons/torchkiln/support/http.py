@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from http.client import responses
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError, IncompleteRead, LocationValueError
@@ -78,11 +78,12 @@ class Transfer:
         return left
 
 
-def root_certificates() -> str | None:
-    """macOS's file of them, for a Python that has none, as python.org's is when installed."""
+def pool_settings(timeout: float) -> dict[str, Any]:
+    """A Python with no root certificates, as python.org's is when installed, gets macOS's."""
     paths = ssl.get_default_verify_paths()
     has_own = paths.cafile or paths.capath
-    return _MACOS_ROOTS if sys.platform == "darwin" and not has_own else None
+    roots = _MACOS_ROOTS if sys.platform == "darwin" and not has_own else None
+    return {"timeout": timeout, "retries": False, "ca_certs": roots}
 
 
 def describe_status(status: int) -> str:
