@@ -22,7 +22,7 @@ from torchkiln.support.errors import KilnError
 from torchkiln.support.files import write_file
 from torchkiln.support.programs import ask
 from torchkiln.toolchain.discover import Toolchain
-from torchkiln.toolchain.rust import Rust, rust_target
+from torchkiln.toolchain.rust import Rust, linker_variable, pyo3_settings, rust_target
 
 MORE_HEADERS = Path(__file__).with_name("include")
 _COMPILERS = {"c": ("cc", "clang", "gcc"), "c++": ("c++", "clang++", "g++")}
@@ -102,10 +102,8 @@ class Crossing:
         (top / "crates").symlink_to(vendor)
         sources = "[source.crates-io]\nreplace-with = 'ours'\n[source.ours]\ndirectory = 'crates'\n"
         write_file(top / "cargo/config.toml", sources.encode())
-        pyo3 = {"implementation": "CPython", "version": self.python, "shared": "true"}
-        pyo3 |= {"pointer_width": "64", "suppress_build_script_link_lines": "true"}
-        pyo3 |= {"ext_suffix": self._suffix}
-        write_file(top / "pyo3.txt", "".join(f"{k}={v}\n" for k, v in pyo3.items()).encode())
+        pyo3 = f"{pyo3_settings(self.python)}ext_suffix={self._suffix}\n"
+        write_file(top / "pyo3.txt", pyo3.encode())
         for name in ("cargo", "rustc"):
             self._write_script(name, [rust.program(name)])
         moves = (f"{top}=.", f"{rust.sysroot}=rust", f"{vendor}=crates")
@@ -118,7 +116,7 @@ class Crossing:
             "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(flags),
             "CARGO_PROFILE_RELEASE_DEBUG": "false",
             "CARGO_PROFILE_RELEASE_STRIP": "none",
-            **{f"CARGO_TARGET_{n.upper().replace('-', '_')}_LINKER": linkers[n] for n in linkers},
+            **{linker_variable(name): program for name, program in linkers.items()},
             "PYO3_CONFIG_FILE": f"{top}/pyo3.txt",
             "HOST_CC": linkers[rust.host],
             "HOST_CXX": linkers[rust.host],

@@ -22,13 +22,9 @@ from torchkiln.steps.command import Command, Located
 from torchkiln.steps.folders import Content, fill
 from torchkiln.steps.step import Kind, Step
 from torchkiln.support.files import write_file, write_if_changed
-from torchkiln.toolchain.rust import Rust, find_rust, rust_target
+from torchkiln.toolchain.rust import Rust, find_rust, linker_variable, pyo3_settings, rust_target
 
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying|notice|unlicense)\b.*")
-_PYO3 = (
-    "implementation=CPython\nversion={}\nshared=true\npointer_width=64\n"
-    "suppress_build_script_link_lines=true\n"
-)
 
 
 class CompiledCrate(NamedTuple):
@@ -117,7 +113,7 @@ def plan_crate(
     plain = ("--edges=normal,no-proc-macro", "--prefix=none", "--format={p}")
     build = Command((program, *options, "rustc", "--release", *static, *chosen))
     report = Command((program, *options, "tree", *plain, *chosen))
-    pyo3 = _PYO3.format(target.python)
+    pyo3 = pyo3_settings(target.python)
 
     def environment(at: _Places) -> dict[str, str]:
         return _environment(
@@ -188,7 +184,7 @@ def _environment(
         "CARGO_TARGET_DIR": f"{work}/target",
         "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(options),
         "CARGO_PROFILE_RELEASE_DEBUG": "false",
-        f"CARGO_TARGET_{rust.host.upper().replace('-', '_')}_LINKER": rust.own_linker(at.clang),
+        linker_variable(rust.host): rust.own_linker(at.clang),
         "PYO3_CONFIG_FILE": f"{work}/pyo3.txt",
         "CRATE_CC_NO_DEFAULTS": "1",
         "CC_SHELL_ESCAPED_FLAGS": "1",

@@ -38,6 +38,18 @@ def rust_target(variant: Variant) -> str:
     return f"{variant.machine}-apple-ios{'-sim' if simulator else ''}"
 
 
+def linker_variable(target: str) -> str:
+    return f"CARGO_TARGET_{target.upper().replace('-', '_')}_LINKER"
+
+
+def pyo3_settings(python: str) -> str:
+    """For PYO3_CONFIG_FILE, without which PyO3 would ask this machine's Python."""
+    return (
+        f"implementation=CPython\nversion={python}\nshared=true\npointer_width=64\n"
+        "suppress_build_script_link_lines=true\n"
+    )
+
+
 @cache
 def _installed(path: str) -> Rust | None:
     """`path` is PATH, on which the answer depends."""
