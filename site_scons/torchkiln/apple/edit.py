@@ -19,9 +19,7 @@ from torchkiln.apple.macho import (
     malformed,
     parse_slice,
 )
-from torchkiln.declare.platforms import (
-    SIMULATOR,
-)
+from torchkiln.declare.platforms import SIMULATOR
 from torchkiln.support.errors import KilnError
 
 _PAGE = 0x4000

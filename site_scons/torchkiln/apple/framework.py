@@ -9,9 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchkiln.declare.platforms import (
-    APPLE,
-)
+from torchkiln.declare.platforms import APPLE
 from torchkiln.support.errors import KilnError, suggest
 from torchkiln.support.files import replacing, write_file
 

@@ -16,9 +16,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from torchkiln.declare.platforms import (
-    AUDITED,
-)
+from torchkiln.declare.platforms import AUDITED
 from torchkiln.support.errors import KilnError
 
 HEADER_SIZE = 32

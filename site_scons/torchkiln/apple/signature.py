@@ -54,7 +54,7 @@ def broken(where: object, cause: str) -> KilnError:
 
 
 def _code_directory(
-    image: Slice, identifier: str, limit: int, special: list[bytes], pages: list[bytes], shift: int
+    image: Slice, identifier: str, limit: int, special: list[bytes], pages: list[bytes]
 ) -> bytes:
     text = image.segment("__TEXT")
     if text is None:
@@ -65,7 +65,7 @@ def _code_directory(
     common = _COMMON_FIELDS.pack(
         *(_DIRECTORY, hash_offset + 32 * len(pages), _WITH_EXEC_SEGMENT, _AD_HOC),
         *(hash_offset, name_offset, len(special), len(pages), limit),
-        *(32, _SHA256, 0, shift),
+        *(32, _SHA256, 0, _PAGE_SHIFT),
     )
     later = _LATER_FIELDS.pack(text.offset, text.size, image.file_type == FileType.EXECUTE)
     return b"".join([common, later, name, *reversed(special), *pages])
@@ -97,7 +97,7 @@ def sign_slice(image: Slice, identifier: str, files: Mapping[int, bytes] | None 
     limit += -limit % 16
 
     def signature(pages: list[bytes]) -> bytes:
-        return _superblob(_code_directory(image, identifier, limit, special, pages, _PAGE_SHIFT))
+        return _superblob(_code_directory(image, identifier, limit, special, pages))
 
     # The headers state the signature's size and are themselves hashed, so measure it first.
     blank = [bytes(32)] * len(range(0, limit, 1 << _PAGE_SHIFT))
@@ -136,11 +136,8 @@ def _check_directory(
     algorithm, kept = _HASHES[hash_type]
     if hash_size != kept or shift not in (12, 14) or specials > _LAST_SPECIAL_SLOT:
         raise struct.error
-    if (
-        not name_offset
-        < hash_offset - specials * kept
-        <= len(directory) - (specials + pages) * kept
-    ):
+    first_hash = hash_offset - specials * kept
+    if not name_offset < first_hash <= len(directory) - (specials + pages) * kept:
         raise struct.error
 
     def recorded(index: int) -> bytes:

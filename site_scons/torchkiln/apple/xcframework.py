@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from torchkiln.apple.plists import dump_plist
-from torchkiln.declare.platforms import (
-    Platform,
-)
+from torchkiln.declare.platforms import Platform
 from torchkiln.declare.variant import Variant
 from torchkiln.support.errors import KilnError
 

@@ -24,16 +24,14 @@ from torchkiln.audit.layout import (
     XCODES_OWN,
     Survey,
     app_target,
-    binary_at,
     check_contents,
     check_ios_tree,
-    head_of,
     open_all,
 )
 from torchkiln.audit.manifests import check_manifest
 from torchkiln.audit.privacy import check_purposes, check_reasons, manifests_of
 from torchkiln.audit.rules import Finding, Rule
-from torchkiln.audit.subject import IOS, Deployment, MachOFile, Subject
+from torchkiln.audit.subject import IOS, Deployment, MachOFile, Subject, binary_at, head_of
 from torchkiln.audit.system import OLDEST_UPLOAD_SDK
 from torchkiln.sources.archive import members
 from torchkiln.support.errors import KilnError
@@ -119,8 +117,7 @@ def _extension_subject(
 
 
 def survey_app(folder: Path, *, own_seal: bool) -> Survey:
-    apps, unreadable = open_all([folder])
-    yield from unreadable
+    apps = yield from open_all([folder])
     if not apps:
         return
     app, root = apps[0], apps[0].contents
@@ -133,14 +130,11 @@ def survey_app(folder: Path, *, own_seal: bool) -> Survey:
     static = [each for each in folders if is_static(each / each.stem)]
     problem = "it is a static library, which an app links and does not embed"
     findings = [Rule.NOT_DYLIB.at(each / each.stem, problem) for each in static]
-    bundles, unreadable = open_all([each for each in folders if each not in static])
-    yield from unreadable
+    bundles = yield from open_all(each for each in folders if each not in static)
     libraries = [binary_at(bundle.binary) for bundle in bundles]
-    findings += (finding for bundle in bundles for finding in check_contents(bundle))
 
     places = ("PlugIns/*.appex", "Extensions/*.appex")
-    extensions, unreadable = open_all(sorted(each for place in places for each in root.glob(place)))
-    yield from unreadable
+    extensions = yield from open_all(sorted(each for place in places for each in root.glob(place)))
     programs = [binary_at(extension.binary) for extension in extensions]
     findings += check_identifiers([*bundles, app, *extensions])
 

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from torchkiln.apple.macho import LC, TWO_LEVEL, FileType, Slice, format_version
+from torchkiln.apple.macho import LC, TWO_LEVEL, FileType, Slice, Symbol, format_version
 from torchkiln.audit.arrivals import arrival_of
 from torchkiln.audit.dyld import PYTHON, Dependency, Dyld
 from torchkiln.audit.forbidden import check_names
 from torchkiln.audit.headers import first_release
 from torchkiln.audit.rules import Finding, Rule, some
 from torchkiln.audit.subject import IOS, platform_of
-from torchkiln.audit.symbols import Import, Symbols
+from torchkiln.audit.symbols import Symbols
 from torchkiln.audit.system import ALWAYS_LOADED, is_system_path, library_stem
-from torchkiln.declare.platforms import (
-    APPLE,
-)
+from torchkiln.declare.platforms import APPLE
 
 Reviewed = Mapping[str, frozenset[str]]
 
@@ -85,13 +83,18 @@ def check_binding(
 ) -> Iterator[Finding]:
     links = loader.links[image]
 
-    def link_of(each: Import) -> Dependency | None:
+    def link_of(each: Symbol) -> Dependency | None:
         bound = image.flags & TWO_LEVEL and 1 <= each.ordinal <= min(len(links), 253)
         return links[each.ordinal - 1] if bound else None
 
+    def is_systems(each: Symbol) -> bool:
+        if link := link_of(each):
+            return is_system_path(link.name)
+        return not any(each.name in shipped.exports for shipped in symbols.values())
+
     wanted: dict[Dependency | None, set[str]] = defaultdict(set)
     for each in symbols[image].imports:
-        if not each.weak:
+        if not each.weak_reference:
             wanted[link_of(each)].add(each.name)
     for link, names in wanted.items():
         if link is None:
@@ -101,16 +104,7 @@ def check_binding(
         elif is_system_path(link.name):
             yield from _check_system(image, link, names, loader, reviewed)
     if platform_of(image) in IOS:
-        shipped = [each.exports for each in symbols.values()]
-        from_system = [
-            each.name
-            for each in symbols[image].imports
-            if (
-                is_system_path(link.name)
-                if (link := link_of(each))
-                else not any(each.name in exports for exports in shipped)
-            )
-        ]
+        from_system = [each.name for each in symbols[image].imports if is_systems(each)]
         # CPython keeps calls such as fork behind its own checks.
         exempt = image.file_type == FileType.EXECUTE or PYTHON in loader.owners[image].path.parts
         yield from check_names(image.where, from_system, symbols[image].exports, library=not exempt)

@@ -46,10 +46,10 @@ def _shared_variables(one: Symbols, other: Symbols) -> list[str]:
 def check_copies(
     audited: Sequence[Slice], loader: Dyld, symbols: Mapping[Slice, Symbols]
 ) -> Iterator[Finding]:
-    holders: dict[object, Slice] = {}
-    neighbours = [image for image in symbols if image not in audited and image in loader.links]
+    program, holders = loader.subject.program, dict[object, Slice]()
+    neighbours = [image for image in symbols if image not in audited]
     for image in (*neighbours, *audited):
-        if image.file_type == FileType.EXECUTE and not loader.is_program(image):
+        if image.file_type == FileType.EXECUTE and loader.owners[image] is not program:
             continue  # A wheel's tools each run in a process of their own.
         for description, detail in _identities(image, symbols[image]):
             holder = holders.setdefault((image.arch, description, detail), image)

@@ -96,9 +96,6 @@ class Dyld:
                     found.append(link.image)
         return found
 
-    def is_program(self, image: Slice) -> bool:
-        return self.owners[image] is self.subject.program
-
     def _is_provided(self, name: str) -> bool:
         # Swift's runtime is named through @rpath, and found in /usr/lib/swift.
         if name.startswith("@rpath/libswift"):

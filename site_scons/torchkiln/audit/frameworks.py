@@ -10,6 +10,7 @@ from torchkiln.apple.codesign import read_seal
 from torchkiln.apple.macho import LC, Slice
 from torchkiln.audit.headers import check_dylib
 from torchkiln.audit.info import check_identifiers, check_info
+from torchkiln.audit.layout import check_contents
 from torchkiln.audit.manifests import check_manifest
 from torchkiln.audit.privacy import check_listed, check_reasons, is_listed, manifests_of
 from torchkiln.audit.rules import Finding, Rule
@@ -90,6 +91,7 @@ def check_frameworks(subject: Subject) -> Iterator[Finding]:
     yield from check_identifiers(subject.frameworks)
     for bundle in subject.frameworks:
         binary = binaries[bundle.binary]
+        yield from check_contents(bundle)
         yield from check_info(bundle, binary)
         if bundle.binary.name != bundle.folder.stem:
             problem = "CFBundleExecutable is not the framework's name"

@@ -9,9 +9,7 @@ from torchkiln.apple.macho import LC, FileType, Slice, format_version
 from torchkiln.audit.rules import Finding, Rule, some
 from torchkiln.audit.subject import ARCHS_64, IOS, Deployment, MachOFile, platform_of
 from torchkiln.audit.system import is_system_path, sdk_exists
-from torchkiln.declare.platforms import (
-    APPLE,
-)
+from torchkiln.declare.platforms import APPLE
 
 MAX_TEXT_SIZE = 500_000_000
 

@@ -9,9 +9,7 @@ from torchkiln.apple.framework import BUNDLE_ID
 from torchkiln.apple.macho import format_version, parse_version
 from torchkiln.audit.rules import Finding, Rule
 from torchkiln.audit.subject import IOS, MachOFile
-from torchkiln.declare.platforms import (
-    APPLE,
-)
+from torchkiln.declare.platforms import APPLE
 
 _PACKAGE_TYPES = {".framework": "FMWK", ".app": "APPL", ".appex": "XPC!"}
 _VERSION_KEYS = (

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from torchkiln.apple.bundle import Bundle, open_bundle
@@ -11,7 +12,7 @@ from torchkiln.apple.macho import is_archive, is_macho, parse_version
 from torchkiln.audit.archives import check_archive, is_static
 from torchkiln.audit.markers import check_markers
 from torchkiln.audit.rules import Finding, Rule
-from torchkiln.audit.subject import IOS, Deployment, MachOFile, Subject
+from torchkiln.audit.subject import IOS, Deployment, MachOFile, Subject, binary_at, head_of
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import walk
 from torchkiln.support.globs import matcher
@@ -34,31 +35,20 @@ XCODES_OWN = matcher(
 )
 
 
-def head_of(path: Path, size: int = 8) -> bytes:
-    """A regular file's first bytes. Links, pipes and devices have none."""
-    if path.is_symlink() or not path.is_file():
-        return b""
-    with path.open("rb") as stream:
-        return stream.read(size)
-
-
-def binary_at(path: Path) -> MachOFile:
-    return MachOFile(path, path.absolute())
-
-
 def _is_code(path: Path) -> bool:
     head = head_of(path)
     return is_macho(head) or is_archive(head)
 
 
-def open_all(folders: Sequence[Path]) -> tuple[list[Bundle], list[Finding]]:
-    bundles, findings = [], []
+def open_all(folders: Iterable[Path]) -> Generator[Finding, None, list[Bundle]]:
+    """Report those that cannot be opened, and return the others."""
+    bundles = []
     for folder in folders:
         try:
             bundles.append(open_bundle(folder))
         except KilnError as error:
-            findings.append(Rule.PLIST_KEY.from_error(error))
-    return bundles, findings
+            yield Rule.PLIST_KEY.from_error(error)
+    return bundles
 
 
 def _common_target(binaries: Sequence[MachOFile]) -> Deployment | None:
@@ -100,28 +90,23 @@ def survey_frameworks(folders: Sequence[Path], others: Sequence[Path] = ()) -> S
     static = [folder for folder in folders if is_static(folder / folder.stem)]
     for folder in static:
         yield from check_archive(folder / folder.stem, None, folder.parent)
-    bundles, findings = open_all([folder for folder in folders if folder not in static])
-    yield from findings
-    home = folders[0].absolute().parent
-    nearby = [*others, *sorted(folders[0].parent.glob("*.framework"))]
-    neighbours = [
-        MachOFile(bundle.binary, home / bundle.binary.relative_to(bundle.folder.parent))
-        for bundle in open_all([folder for folder in nearby if folder not in folders])[0]
-    ]
+    bundles = yield from open_all(folder for folder in folders if folder not in static)
+    home, neighbours = folders[0].absolute().parent, []
+    for folder in (*others, *sorted(folders[0].parent.glob("*.framework"))):
+        if folder not in folders:
+            with suppress(KilnError):
+                binary = open_bundle(folder).binary
+                neighbours.append(MachOFile(binary, home / binary.relative_to(folder.parent)))
     binaries = [binary_at(bundle.binary) for bundle in bundles]
-    found = [finding for bundle in bundles for finding in check_contents(bundle)]
-    target = _common_target(binaries)
-    yield Subject(binaries, bundles, neighbours, target, assumed_rpaths=[home], findings=found)
+    yield Subject(binaries, bundles, neighbours, _common_target(binaries), assumed_rpaths=[home])
 
 
 def survey_staging(root: Path) -> Survey:
     """A folder whose Frameworks/ and app_packages/ are to be copied into an app."""
-    bundles, findings = open_all(sorted(root.glob("Frameworks/*.framework")))
-    yield from findings
+    bundles = yield from open_all(sorted(root.glob("Frameworks/*.framework")))
     names = [f"{top}/{name}" for top in ("Frameworks", "app_packages") for name in walk(root / top)]
     binaries = [binary_at(bundle.binary) for bundle in bundles]
-    target = _common_target(binaries)
-    found = [finding for bundle in bundles for finding in check_contents(bundle)]
+    target, found = _common_target(binaries), list[Finding]()
     if target and target.platform in IOS:
         # A build of some frameworks alone has no Python tree yet, and so no markers to judge.
         whole = any((root / name).exists() for name in ("app_packages", "manifest.json"))

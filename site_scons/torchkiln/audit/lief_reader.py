@@ -16,7 +16,7 @@ MEMORY_LIMIT = 4 << 30
 
 WRITABLE_SECTIONS = ("__data", "__bss", "__common")
 _DEBUGGING, _PRIVATE_EXTERNAL, _EXTERNAL = 0xE0, 0x10, 0x01
-_WEAK_REFERENCE, _WEAK_DEFINITION = 0x40, 0x80
+_WEAK_DEFINITION = 0x80
 
 
 def _text(name: str | bytes) -> str:
@@ -31,25 +31,20 @@ def _describe(image: Any) -> dict[str, object]:
         for number, section in enumerate(image.sections, 1)
         if section.name in WRITABLE_SECTIONS
     }
-    variables = [
-        symbol
-        for symbol in image.symbols
-        if symbol.numberof_sections in writable
-        and not symbol.raw_type & _DEBUGGING
-        and not symbol.description & _WEAK_DEFINITION
-    ]
     return {
         "exports": [_text(symbol.name) for symbol in exported if symbol],
         "imports": [
-            (_text(each.name), each.library_ordinal, bool(each.description & _WEAK_REFERENCE))
+            (_text(each.name), each.description, each.numberof_sections)
             for each in image.imported_symbols
             # LIEF takes the debugger's entry for a global variable for an import.
             if not each.raw_type & _DEBUGGING
         ],
         "variables": [
             _text(each.name)
-            for each in variables
-            if each.raw_type & (_EXTERNAL | _PRIVATE_EXTERNAL)
+            for each in image.symbols
+            if each.numberof_sections in writable
+            and each.raw_type & (_EXTERNAL | _PRIVATE_EXTERNAL)
+            and not (each.raw_type & _DEBUGGING or each.description & _WEAK_DEFINITION)
         ],
     }
 

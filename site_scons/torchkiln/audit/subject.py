@@ -110,6 +110,18 @@ class Subject:
         return next((binary.platform for binary in self.binaries), None)
 
 
+def binary_at(path: Path) -> MachOFile:
+    return MachOFile(path, path.absolute())
+
+
+def head_of(path: Path, size: int = 8) -> bytes:
+    """A regular file's first bytes. Links, pipes and devices have none."""
+    if path.is_symlink() or not path.is_file():
+        return b""
+    with path.open("rb") as stream:
+        return stream.read(size)
+
+
 def platform_of(image: Slice) -> str | None:
     build = image.build_version
     return build.platform if build else None

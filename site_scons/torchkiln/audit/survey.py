@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchkiln.apple.macho import is_macho
 from torchkiln.audit.apps import survey_app
 from torchkiln.audit.archives import check_archive, is_static
 from torchkiln.audit.ipa import survey_ipa
-from torchkiln.audit.layout import (
-    Survey,
-    binary_at,
-    head_of,
-    survey_frameworks,
-    survey_staging,
-)
+from torchkiln.audit.layout import Survey, survey_frameworks, survey_staging
 from torchkiln.audit.rules import Rule
-from torchkiln.audit.subject import Subject
+from torchkiln.audit.subject import Subject, binary_at, head_of
 from torchkiln.audit.wheels import SitePackages, find_packages, survey_packages, unpack_wheel
 from torchkiln.audit.xcframeworks import survey_xcframework
 from torchkiln.support.errors import KilnError
@@ -44,10 +37,10 @@ class Surveyor:
         for path in frameworks:
             by_folder[path.parent].append(path)
         for folder, group in by_folder.items():
-            yield from _guarded(folder, partial(survey_frameworks, group, frameworks))
+            yield from _guarded(folder, survey_frameworks(group, frameworks))
         for path in chosen:
             if path not in frameworks:
-                yield from _guarded(path, partial(self._survey_one, path))
+                yield from _guarded(path, self._survey_one(path))
         yield from survey_packages(self._packages, self._scratch / "app")
 
     def _folder_for(self, archive: Path) -> Path:
@@ -94,10 +87,10 @@ def _expanded(path: Path) -> list[Path]:
     raise KilnError(path, "it holds nothing that the audit knows", _WHAT_TO_NAME)
 
 
-def _guarded(path: Path, survey: Callable[[], Survey]) -> Survey:
+def _guarded(path: Path, survey: Survey) -> Survey:
     """One unreadable container must not hide the findings in the others."""
     try:
-        yield from survey()
+        yield from survey
     except KilnError as error:
         where = path if error.where == path.name else error.where
         yield Rule.MALFORMED.at(where, error.cause)

@@ -9,26 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from torchkiln.apple.macho import Slice
+from torchkiln.apple.macho import Slice, Symbol
 from torchkiln.audit.lief_reader import WRITABLE_SECTIONS
 from torchkiln.audit.subject import MachOFile
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import attempt
 
 
-class Import(NamedTuple):
-    """An undefined symbol."""
-
-    name: str
-    # Which dependency it is bound to, counting from 1.
-    ordinal: int
-    weak: bool
-
-
 class Symbols(NamedTuple):
     """What an image takes from other images, and what it defines."""
 
-    imports: tuple[Import, ...]
+    imports: list[Symbol]
     exports: frozenset[str]
     # Writable, not weak, and either exported or hidden; never file-local.
     variables: frozenset[str]
@@ -39,7 +30,7 @@ def _from_table(image: Slice) -> Symbols:
     writable = {number for number, name in enumerate(sections, 1) if name in WRITABLE_SECTIONS}
     defined = image.definitions()
     return Symbols(
-        tuple(Import(each.name, each.ordinal, each.weak_reference) for each in image.imports()),
+        image.imports(),
         frozenset(each.name for each in defined),
         frozenset(s.name for s in defined if s.section in writable and not s.weak_definition),
     )
@@ -79,7 +70,7 @@ def read_symbols(binaries: Iterable[MachOFile]) -> dict[Slice, Symbols]:
             described = json.loads(line)
             if len(described) == len(binary.slices):
                 for image, each in zip(binary.slices, described, strict=True):
-                    imports = tuple(Import(*fields) for fields in each["imports"])
+                    imports = [Symbol(*fields) for fields in each["imports"]]
                     exports, variables = frozenset(each["exports"]), frozenset(each["variables"])
                     found[image] = Symbols(imports, exports, variables)
         pending = pending[len(lines) + 1 :]

@@ -14,11 +14,11 @@ from torchkiln.apple.framework import framework_name
 from torchkiln.apple.macho import LC, FileType, is_archive, is_macho, split_fat
 from torchkiln.apple.signature import verify_slice
 from torchkiln.audit.headers import check_dylib
-from torchkiln.audit.layout import Survey, binary_at, head_of
+from torchkiln.audit.layout import Survey
 from torchkiln.audit.manifests import check_manifest
 from torchkiln.audit.markers import is_foreign
 from torchkiln.audit.rules import Finding, Rule, some
-from torchkiln.audit.subject import IOS, Deployment, MachOFile, Subject, platform_of
+from torchkiln.audit.subject import IOS, Deployment, MachOFile, Subject, binary_at, head_of
 from torchkiln.sources.archive import zip_files
 from torchkiln.sources.wheels import (
     METADATA,
@@ -124,8 +124,8 @@ def find_packages(root: Path) -> SitePackages:
 def _platform(packages: SitePackages) -> str | None:
     if packages.target:
         return packages.target.platform
-    paths = (packages.root / name for name in packages.names)
-    return next((platform_of(image) for p in paths for image in MachOFile(p, p).slices), None)
+    binaries = (binary_at(packages.root / name) for name in packages.names)
+    return next((binary.platform for binary in binaries if binary.slices), None)
 
 
 def _placed(packages: SitePackages, app: Path, ios: bool) -> list[MachOFile]:

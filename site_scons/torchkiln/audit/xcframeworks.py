@@ -8,12 +8,10 @@ from pathlib import Path
 
 from torchkiln.apple.plists import read_plist
 from torchkiln.audit.archives import check_archive, is_static
-from torchkiln.audit.layout import Survey, binary_at, survey_frameworks
+from torchkiln.audit.layout import Survey, survey_frameworks
 from torchkiln.audit.rules import Rule
-from torchkiln.audit.subject import IOS, Deployment, Subject
-from torchkiln.declare.platforms import (
-    platform_in_index,
-)
+from torchkiln.audit.subject import IOS, Deployment, Subject, binary_at
+from torchkiln.declare.platforms import platform_in_index
 
 _NAMES = ("LibraryIdentifier", "LibraryPath", "SupportedPlatform")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from torchkiln.apple.bundle import open_bundle
 from torchkiln.apple.framework import BUNDLE_ID
 from torchkiln.apple.plists import read_plist
-from torchkiln.audit.layout import app_target, binary_at
+from torchkiln.audit.layout import app_target
 from torchkiln.audit.rules import Finding, Rule
-from torchkiln.audit.subject import IOS
+from torchkiln.audit.subject import IOS, binary_at
 from torchkiln.embed.destination import Destination, python_in
 from torchkiln.support.errors import KilnError
 
