@@ -14,7 +14,7 @@ ipa-layout:
 marker:
   error: A `.fwork` file, which tells Python where a module's framework is, is named for another
     Python or platform, or it and the framework's `.origin` do not lead to each other
-  warning: Only the `.origin` is wrong, as in a Flet app
+  warning: The module's own marker has moved, and only the `.origin` is wrong, as in a Flet app
 malformed:
   error: A binary or archive is damaged or cut off, or has only 32-bit code
   warning: A dSYM is damaged

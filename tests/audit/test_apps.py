@@ -23,6 +23,7 @@ from audit.containers import (
     with_manifest,
 )
 from torchkiln.audit.audit import audit_paths
+from torchkiln.support.files import write_file
 
 
 @pytest.mark.parametrize(
@@ -180,3 +181,24 @@ def test_a_flat_lookup_fails_only_if_nothing_has_the_symbol(tmp_path, name, flag
     flags = (*PADDED, "-undefined", "dynamic_lookup", *flags)
     wrap(app / "Frameworks", binary=link(source=calling(name), links={PYTHON: []}, flags=flags))
     assert verdicts(app) == {f"{severity} dynamic-lookup"}
+
+
+@pytest.mark.parametrize(
+    ("framework", "marker", "severity"),
+    [
+        ("a.demo", "new.bundle/site-packages/a/demo.abi3.fwork", "warning"),
+        ("aa", "new/a/demo.fwork", "warning"),
+        ("a.demo", "old/a/other.fwork", "error"),
+        ("a.demo", "old/b/demo.fwork", "error"),
+        ("a.demo", "old/ba/demo.fwork", "error"),
+        ("aa", "old/a/other.fwork", "error"),
+    ],
+)
+def test_a_stale_origin_is_an_error_if_the_module_has_no_marker(
+    tmp_path, framework, marker, severity
+):
+    """AppleFrameworkLoader follows the marker that `import a.demo` finds, and no other."""
+    app = make_app(tmp_path)
+    wrap(app / "Frameworks", framework, origin="old/a/demo.fwork")
+    write_file(app / marker, f"Frameworks/{framework}.framework/{framework}\n".encode())
+    assert verdicts(app) == {f"{severity} marker"}

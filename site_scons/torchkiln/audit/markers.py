@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torchkiln.apple.bundle import Bundle
 from torchkiln.audit.rules import Finding, Rule
+from torchkiln.audit.subject import head_of
 
 _MARKER_LIMIT = 4096
 _TAG = re.compile(r"(?:cpython-(\d+[a-z]*)|abi3)(?:-([\w-]+))?")
@@ -22,10 +23,17 @@ def is_foreign(name: str, platform: str, python: str | None) -> bool:
 
 
 def _line_of(path: Path) -> str:
-    if path.is_symlink() or not path.is_file():
-        return ""
-    with path.open("rb") as stream:
-        return stream.read(_MARKER_LIMIT).decode(errors="replace").strip()
+    return head_of(path, _MARKER_LIMIT).decode(errors="replace").strip()
+
+
+def _has_moved(origin: str, marker: str, framework: str) -> bool:
+    """Whether `marker` is that of the framework's own module, below another folder of packages.
+
+    CPython and Flet name a framework as its module. Of any other, only `origin` tells the module.
+    """
+    was, now = (f"/{Path(p).parent}/{Path(p).name.partition('.')[0]}" for p in (origin, marker))
+    module = f"/{framework.replace('.', '/')}"
+    return now.endswith(module) or (not was.endswith(module) and Path(was).name == Path(now).name)
 
 
 def _python_of(root: Path, bundles: Sequence[Bundle]) -> str | None:
@@ -52,9 +60,11 @@ def check_markers(
             yield Rule.MARKER.at(root / name, f"it points at {destination!r}, which is not there")
         elif not (root / f"{destination}.origin").is_file():
             yield Rule.MARKER.at(root / name, f"{destination}.origin is missing")
-    for destination in binaries:
+    for destination, bundle in binaries.items():
         origin = root / f"{destination}.origin"
-        if origin.is_file() and markers.get(_line_of(origin)) != destination:
-            problem = f"no marker at {_line_of(origin)!r} points back here"
-            # Python imports through the marker that does, and reads .origin only for a __file__.
-            yield Rule.MARKER.at(origin, problem).as_warning(destination in markers.values())
+        if origin.is_file() and markers.get(stated := _line_of(origin)) != destination:
+            # An import never reads .origin. It fails only if the module has lost its own marker.
+            others = (name for name in markers if markers[name] == destination)
+            harmless = any(_has_moved(stated, name, bundle.binary.name) for name in others)
+            problem = f"no marker at {stated!r} points back here"
+            yield Rule.MARKER.at(origin, problem).as_warning(harmless)
