@@ -76,7 +76,7 @@ def test_an_ios_wheel_whose_module_is_for_a_mac_is_refused(tmp_path, app, name):
 
 
 def test_a_fat_file_may_hold_a_32_bit_slice(tmp_path, app):
-    armv7 = struct.pack("<7I", 0xFEEDFACE, 12, 9, 6, 0, 0, 0)
+    armv7 = struct.pack("<7I", 0xFEEDFACE, 12, 9, 6, 0, 0, 0).ljust(4096, b"\0")
     install(app, make_wheel(tmp_path, {f"m{SUFFIX}": join_slices([armv7, extension("m")])}))
     assert behind(app, "m.cpython-313-iphoneos.fwork").arch == "arm64"
 

@@ -15,7 +15,7 @@ from torchkiln.apple.plists import dump_plist, read_plist
 from torchkiln.apple.privacy import MANIFEST, privacy_manifest
 from torchkiln.audit.dyld import PYTHON
 from torchkiln.embed.app import IosApp
-from torchkiln.embed.repair import Module, place_module
+from torchkiln.embed.repair import Module, image_for, place_module
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import walk, write_file
 
@@ -23,28 +23,25 @@ from torchkiln.support.files import walk, write_file
 def stock_modules(app: IosApp, ours: Collection[str]) -> Iterator[Module]:
     """`ours` are paths from the app's root that embedding owns, or is about to."""
     for folder in sorted(app.folder.glob("Frameworks/*.framework")):
-        name = folder.stem
-        needed = {"Info.plist", name, f"{name}.origin"}
+        name, origin = folder.stem, f"{folder.stem}.origin"
+        needed = {"Info.plist", name, origin}
         files = {each for each in walk(folder) if not each.startswith("_CodeSignature/")}
         # With any other file it is someone's own work, which making it again would lose.
         if f"Frameworks/{folder.name}" in ours or files - {MANIFEST} != needed:
             continue
         if folder.is_symlink() or any(each.is_symlink() for each in folder.iterdir()):
             continue
-        marker = (folder / f"{name}.origin").read_text(errors="replace").strip()
+        marker = (folder / origin).read_text(errors="replace").strip()
         if not marker.endswith(".fwork"):
             continue
-        version = read_plist(folder / "Info.plist").get("CFBundleShortVersionString")
-        yield place_module(
-            app,
-            name,
-            f"{marker.removesuffix('.fwork')}.so",
-            (folder / name).read_bytes(),
-            str(folder / name),
-            str(version) if parse_version(version) else "1.0",
-            marker,
-            {each: (folder / each).read_bytes() for each in files & {MANIFEST, "Info.plist"}},
-        )
+        image = image_for(app.destination, (folder / name).read_bytes(), str(folder / name))
+        if image is None:
+            raise KilnError(folder / name, "it is no library or module", "remove it.")
+        stated = read_plist(folder / "Info.plist").get("CFBundleShortVersionString")
+        version = str(stated) if parse_version(stated) else "1.0"
+        path = f"{marker.removesuffix('.fwork')}.so"
+        resources = {each: (folder / each).read_bytes() for each in files - {name, origin}}
+        yield place_module(app, name, path, image, version, marker, resources)
 
 
 def _write(module: Module, fresh: Path, scratch: Path) -> None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from itertools import count
 
-from torchkiln.apple.macho import is_archive, is_macho
+from torchkiln.apple.macho import Slice, is_archive, is_macho
 from torchkiln.apple.privacy import MANIFEST
 from torchkiln.audit.rules import some
 from torchkiln.audit.wheels import holds_image
@@ -57,9 +57,9 @@ def _home(name: str) -> str:
     return found[1] if found else ""
 
 
-def _loadable(code: Mapping[str, WheelMember], on: Destination) -> list[str]:
+def _loadable(code: Mapping[str, WheelMember], on: Destination) -> dict[str, Slice]:
     """Those that the app can load and might. It is refused only if a module would be missed."""
-    loadable, faults = [], {}
+    loadable, faults = {}, {}
     for name, member in code.items():
         sought = _module_names(name, on)
         first = next((each for each in sought if each in code), name)
@@ -70,7 +70,8 @@ def _loadable(code: Mapping[str, WheelMember], on: Destination) -> list[str]:
         data = member.data.read() if library or is_macho(member.data.head) else b""
         if library or holds_image(data, where):
             try:
-                loadable += [name] * bool(image_for(on, data, where))
+                if image := image_for(on, data, where):
+                    loadable[name] = image
             except KilnError as error:
                 faults[name] = error
     native = {code[name].wheel for name in loadable}
@@ -94,9 +95,9 @@ def _marker(name: str, contents: Collection[str], taken: Collection[str | None])
 
 
 def _module(
-    app: IosApp, name: str, contents: Mapping[str, WheelMember], others: list[Module]
+    app: IosApp, name: str, image: Slice, contents: Mapping[str, WheelMember], others: list[Module]
 ) -> Module:
-    member, home = contents[name], _home(name)
+    version, home = str(contents[name].wheel.version), _home(name)
     if home and posixpath.basename(name) == posixpath.basename(home).removesuffix(".framework"):
         title, marker = posixpath.basename(name), None
         resources = {
@@ -110,10 +111,7 @@ def _module(
         marker = None if home else _marker(name, contents, {m.framework.origin for m in others})
         manifest = contents.get(f"{_stem(name)}.xcprivacy")
         resources = {MANIFEST: manifest.data.read()} if manifest else {}
-    where, version = f"{member.wheel.path}/{name}", str(member.wheel.version)
-    return place_module(
-        app, title, f"{PACKAGES}/{name}", member.data.read(), where, version, marker, resources
-    )
+    return place_module(app, title, f"{PACKAGES}/{name}", image, version, marker, resources)
 
 
 def sort_contents(
@@ -122,10 +120,10 @@ def sort_contents(
     """The plain files by their path from the app's root, and the binaries."""
     code = {name: each for name, each in contents.items() if _is_code(name, each.data)}
     modules: list[Module] = []
-    for name in _loadable(code, app.destination):
-        module = _module(app, name, contents, modules)
+    for name, image in _loadable(code, app.destination).items():
+        module = _module(app, name, image, contents, modules)
         # A wheel cannot hold links, so libz.dylib and libz.1.dylib may be copies of one library.
-        twins = [each for each in modules if each.image.data == module.image.data]
+        twins = [each for each in modules if each.image.data == image.data]
         if twins and not _is_module(name, code[name].data):
             twins[0].places.update(module.places)
             continue

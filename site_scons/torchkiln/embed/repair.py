@@ -15,6 +15,7 @@ from torchkiln.apple.macho import (
     TWO_LEVEL,
     FileType,
     Slice,
+    arch_if_32_bit,
     format_version,
     parse_slice,
     split_fat,
@@ -29,7 +30,6 @@ from torchkiln.support.files import digest_bytes
 from torchkiln.support.globs import matcher
 
 _MAIN_EXECUTABLE = 0xFF
-_FIRST_BYTE_32 = 0xCE
 _LASTING_RPATHS = ("@executable_path/Frameworks", "@loader_path/..")
 _PYTHON = "@rpath/Python.framework/Python"
 
@@ -64,11 +64,8 @@ class Module:
 
 def image_for(on: Destination, data: bytes, where: str) -> Slice | None:
     """The library or module in a thin or fat file, or None if the file is a program."""
-    parts = split_fat(data, where)
     # Older fat files have 32-bit slices too.
-    for image in [
-        parse_slice(p, where) for p in parts if (p and p[0] != _FIRST_BYTE_32) or len(parts) == 1
-    ]:
+    for image in [parse_slice(p, where) for p in split_fat(data, where) if not arch_if_32_bit(p)]:
         if image.file_type not in (FileType.DYLIB, FileType.BUNDLE):
             return None
         build = image.build_version
@@ -82,15 +79,13 @@ def place_module(
     app: IosApp,
     name: str,
     path: str,
-    data: bytes,
-    where: str,
+    image: Slice,
     version: str,
     marker: str | None,
     resources: Mapping[str, bytes],
 ) -> Module:
-    image = image_for(app.destination, data, where)
-    if image is None or (build := image.build_version) is None:
-        raise KilnError(where, "it is no library or module", "remove it.")
+    build = image.build_version
+    assert build  # image_for chose it by that.
     minimum = format_version(build.minimum)
     framework = Framework(name, app.bundle_id, version, build.platform, minimum, marker)
     return Module({path: marker}, framework, image, resources)

@@ -33,10 +33,8 @@ def _measure(file: Path) -> tuple[int, int]:
     with open(file, "rb") as stream:
         for start in range(0, size, step):
             piece = os.pread(stream.fileno(), CHUNK, start)
-            read, packed = (
-                read + len(piece),
-                packed + len(zlib.compress(piece, wbits=-zlib.MAX_WBITS)),
-            )
+            read += len(piece)
+            packed += len(zlib.compress(piece, wbits=-zlib.MAX_WBITS))
     # An .ipa is a zip file, which stores what it cannot shrink.
     return size, min(size, size * packed // (read or 1))
 
