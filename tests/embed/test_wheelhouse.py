@@ -13,9 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audit.containers import make_wheel
+from torchkiln.embed.built import OwnPackages
 from torchkiln.embed.destination import Destination
-from torchkiln.embed.requirement_files import parse_directives
+from torchkiln.embed.requirement_files import parse_directives, state_of
 from torchkiln.embed.wheelhouse import WheelRequest, resolve
+from torchkiln.sources.wheels import open_wheel
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import write_file
 
@@ -186,6 +188,31 @@ def test_source_folders_archives_and_repositories_are_built(tmp_path):
     assert names(WheelRequest(requirements=wanted)) == ["folder 1.0", "kept 1.0", "packed 1.0"]
 
 
+def test_a_source_folder_is_watched_but_for_its_results(tmp_path):
+    states = []
+    for name in ("pyproject.toml", "build/lib/a.py", "dist/a.whl", "a/build/b.py", "a/dist/b.js"):
+        write_file(tmp_path / "source" / name, b"")
+        states.append(state_of([("", "./source")]))
+    assert list(map(states.index, states)) == [0, 0, 0, 3, 4]
+
+
+def test_a_password_in_an_address_is_not_kept(tmp_path, server, monkeypatch):
+    wheel = make_wheel(tmp_path / "web", {}, "private")
+    monkeypatch.setenv("TOKEN", "open-sesame")
+    address = server.replace("://", "://me:${TOKEN}@")
+    files = listing(tmp_path / "r.txt", f"private @ {address}/{wheel.name}")
+    assert names(WheelRequest(requirement_files=files)) == ["private 1.0"]
+    kept = [path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file()]
+    assert kept and not any(b"open-sesame" in data for data in kept)
+
+
+@pytest.mark.parametrize("name", ["Demo @ ", ""])
+def test_a_wheel_named_by_its_address_replaces_the_builds(tmp_path, name):
+    own = OwnPackages(default=[open_wheel(make_wheel(tmp_path / "dist", {}))])
+    other = make_wheel(tmp_path / "other", {}, version="2.0+mine")
+    assert names(WheelRequest(requirements=[name + other.as_uri()], own=own)) == ["demo 2.0+mine"]
+
+
 def test_named_wheels_that_suffice_need_no_pip(tmp_path, monkeypatch):
     without_pip(monkeypatch)
     top = make_wheel(tmp_path, {}, requires=["Base_Lib>=1", "x; sys_platform == 'linux'"])
@@ -206,6 +233,7 @@ def test_bad_requests_are_named(tmp_path):
         (WheelRequest(requirements=["a b"]), "Invalid requirement"),
         (WheelRequest(requirement_files=[tmp_path / "gone.txt"]), "gone.txt: it cannot be read"),
         (WheelRequest([], [], listing(tmp_path / "r.txt", "-r ./r.txt")), "includes itself"),
+        (WheelRequest([], [], listing(tmp_path / "r.bin", "PK\3\4a/\0\0b")), "it is not text"),
         (WheelRequest([tmp_path / "gone.whl"]), "no such wheel"),
         (WheelRequest([tmp_path / "renamed.whl"]), "original name"),
         (WheelRequest(twins), "is demo too"),

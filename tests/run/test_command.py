@@ -1,5 +1,6 @@
 """`./scons run`."""
 
+import argparse
 import json
 import os
 import pty
@@ -12,7 +13,8 @@ import pytest
 
 from graph.tiny import PACKAGE_FOLDER
 from run.machos import PROGRAMS, SIMULATOR, build, library
-from torchkiln.declare.project import STOCK
+from torchkiln.commands import app_options, run
+from torchkiln.declare.project import STOCK, Project
 
 ECHO = """#include <stdio.h>
 #include <sys/sysctl.h>
@@ -70,6 +72,7 @@ def test_the_options_for_memory(emulator, tmp_path):
         (["variant=macos-arm64", "-c", "pass"], "only iOS on arm64"),
         (["variant=ios-simulator-x86_64", "-m", "this"], "only iOS on arm64"),
         (["-c", "pass"], "ios-device: it has not been built"),
+        (["--with", "~no-one/a.whl", "-r", "~no-one/r", "-c", "pass"], "it has not been built"),
         ([sys.executable], "it is a Linux program"),
         (["--memory-limit", "300", "-c", "pass"], "memory-limit=300: it is not a size"),
         (["memory_limit=0MB", "-c", "pass"], "it is not a size"),
@@ -79,6 +82,18 @@ def test_bad_input_is_refused_before_anything_is_built(tmp_path, words, cause):
     done = scons(tmp_path, "run", *words, project=tmp_path)
     assert (done.returncode, cause in done.stderr, "Fix:" in done.stderr) == (2, True, True), done
     assert not list(tmp_path.iterdir())
+
+
+def test_addresses_are_not_taken_for_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run.add_arguments(parser := argparse.ArgumentParser(), "")
+    home = "http://127.0.0.1/wheels"
+    given = parser.parse_args(["--find-links", home, "-r", f"{home}/r.txt", "-r", "r.txt"])
+    names = ["a.whl", f"{home}/b.whl", f"c @ {home}/c.whl"]
+    request = app_options.wheel_request(names, given, Project(tmp_path))
+    assert (request.wheels, request.requirements) == ([tmp_path / "a.whl"], names[1:])
+    assert request.find_links == [home]
+    assert request.requirement_files == [f"{home}/r.txt", f"{tmp_path}/r.txt"]
 
 
 def test_a_file_that_ios_would_not_start_is_refused(emulator, tmp_path):

@@ -6,9 +6,7 @@ Binaries become signed frameworks, and Python files are precompiled.
 from __future__ import annotations
 
 import os
-import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,14 +15,13 @@ from torchkiln.apple.macho import parse_version
 from torchkiln.audit.audit import audit_paths
 from torchkiln.audit.report import as_text
 from torchkiln.audit.rules import errors, some
-from torchkiln.commands.trimming import add_trimming_arguments, trimming_options
+from torchkiln.commands import app_options
 from torchkiln.declare.project import Project
 from torchkiln.embed.app import IosApp, check_stray_frameworks, open_app
 from torchkiln.embed.built import OwnPackages, dist_of, main_name, own_packages
 from torchkiln.embed.bytecode import find_compiler
 from torchkiln.embed.embed import embed
-from torchkiln.embed.limits import read_limits
-from torchkiln.embed.requirement_files import is_url
+from torchkiln.embed.limits import choices_in
 from torchkiln.embed.sizes import size_table
 from torchkiln.embed.wheelhouse import WheelRequest, resolve
 from torchkiln.support.errors import KilnError
@@ -35,46 +32,26 @@ from torchkiln.support.version import PROGRAM
 _APP_VARIABLE = "CODESIGNING_FOLDER_PATH"
 _IDENTITY_VARIABLE = "EXPANDED_CODE_SIGN_IDENTITY"
 _PIP_LISTS = ("constraint", "index-url", "extra-index-url")
-_NAMED_URL = re.compile(r"([^/@]+@\s*)?(file:|[\w+]+://)")
 #: The manual's name for leaving the build out.
 _NO_BUILD = "--no-torch"
 
 
-def _place(text: str) -> str:
-    """A URL, or a path from here. A shell leaves the ~ of --name=~/file alone."""
-    return text if is_url(text) else os.path.abspath(os.path.expanduser(text))
-
-
 def add_arguments(parser: ArgumentParser, action: str) -> None:
-    add = parser.add_argument
-
-    def add_repeated(
-        *names: str, metavar: str, says: str, kind: Callable[[str], object] = str
-    ) -> None:
-        add(*names, action="append", default=[], type=kind, metavar=metavar, help=says)
-
-    add(
-        "names",
-        nargs="*",
-        metavar="NAME",
-        help="the .app (in Xcode, the one being built), a .whl file, or a requirement",
-    )
-    add_repeated("-r", "--requirement", metavar="FILE", kind=_place, says="a requirements file")
-    add_repeated("-c", "--constraint", metavar="FILE", kind=_place, says="a constraints file")
-    add_repeated("-f", "--find-links", metavar="FOLDER", kind=_place, says="look for wheels here")
-    add_repeated("-i", "--index-url", metavar="URL", says="use this index in place of pip's own")
-    add_repeated("--extra-index-url", metavar="URL", says="use this index too")
+    add, add_list = parser.add_argument, app_options.add_list
+    says = "the .app (in Xcode, the one being built), a .whl file, or a requirement"
+    add("names", nargs="*", metavar="NAME", help=says)
+    app_options.add_app_arguments(parser)
+    add_list(parser, "-c --constraint", "FILE", "a constraints file", app_options.place)
+    add_list(parser, "-i --index-url", "URL", "use this index in place of pip's own")
+    add_list(parser, "--extra-index-url", "URL", "use this index too")
     add("--no-index", action="store_true", help="use no index")
     add("--pre", action="store_true", help="also take pre-releases")
     add("--variant", help="take the build in dist/VARIANT (default: the one that fits the app)")
     add(_NO_BUILD, dest="no_build", action="store_true", help="take no build from dist/")
-    add("--no-deps", action="store_true", help="install only what is named")
-    add("--upgrade", action="store_true", help="resolve the requirements again")
     add("--identity", help="sign as this (default: Xcode's identity, else ad hoc)")
     add("--python", metavar="3.X", help="the app's Python (default: the one in python/lib)")
     add("--compile-with", metavar="PROGRAM", help="the Python of that version that precompiles")
     add("--no-compile", action="store_true", help="do not precompile")
-    add_trimming_arguments(parser)
     add("--warn-only", action="store_true", help="succeed even if the audit finds errors")
 
 
@@ -108,11 +85,11 @@ def _the_build(project: Project, typed: str | None, app: IosApp) -> OwnPackages:
     return found[fitting[0]]
 
 
-def _own(project: Project, given: Namespace, app: IosApp) -> OwnPackages:
+def _own(project: Project, given: Namespace, request: WheelRequest, app: IosApp) -> OwnPackages:
     """The whole default build, unless the user does without it or names another of its wheel."""
     main = main_name(project)
-    another = re.compile(rf"(^|/){main.replace('-', '_')}-[^/]*\.whl|^{main}\s*(\[.*\])?\s*@")
-    if not (given.no_build or any(map(another.search, given.names))):
+    choices = choices_in([*map(str, request.wheels), *request.requirements])
+    if not (given.no_build or (main, None) in choices):
         return _the_build(project, given.variant, app)
     if given.variant is not None:
         cause = f"it chooses a build, but {_NO_BUILD} or a {main} wheel is given too"
@@ -125,19 +102,17 @@ def _own(project: Project, given: Namespace, app: IosApp) -> OwnPackages:
 def run(given: Namespace, project: Project) -> int:
     in_xcode = os.environ.get(_APP_VARIABLE)
     apps = [name for name in given.names if Path(name).suffix.lower() == ".app"]
-    local = [name for name in given.names if name.endswith(".whl") and not _NAMED_URL.match(name)]
-    requirements = [name for name in given.names if name not in (*apps, *local)]
-    wheels = list(map(Path, local))
     if len(apps) > 1 or not (apps or in_xcode):
         raise KilnError("embed", "it needs one app to embed in", "name exactly one .app.")
     app = open_app(Path(apps[0] if apps else str(in_xcode)), given.python)
-    own = _own(project, given, app)
+    request = app_options.wheel_request([n for n in given.names if n not in apps], given, project)
+    own = _own(project, given, request, app)
     if given.no_compile and (given.compile_with or given.pack):
         option = "--pack" if given.pack else "--compile-with"
         raise KilnError(option, "--no-compile is given too", "leave one of them out.")
     python = app.destination.python
     options = replace(
-        trimming_options(given, project),
+        app_options.trimming_options(given, project),
         identity=given.identity or os.environ.get(_IDENTITY_VARIABLE) or AD_HOC,
         compiler=None if given.no_compile else find_compiler(python, given.compile_with),
     )
@@ -145,10 +120,7 @@ def run(given: Namespace, project: Project) -> int:
         (f"--{name}", each) for name in _PIP_LISTS for each in vars(given)[name.replace("-", "_")]
     ]
     for_pip += [("--no-index", "")] * given.no_index + [("--pre", "")] * given.pre
-    named = (wheels, requirements, given.requirement, given.find_links)
-    ours = (own, read_limits(project))
-    request = WheelRequest(*named, not given.no_deps, given.upgrade, for_pip, *ours)
-    resolved = resolve(request, app.destination)
+    resolved = resolve(replace(request, options=for_pip, own=own), app.destination)
     changes = embed(app, resolved, options)
     packages = ", ".join(f"{wheel.name} {wheel.version}" for wheel in resolved)
     say(f"Embedded in {app.folder.name}: {packages or 'no wheels'}.")

@@ -12,19 +12,17 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from torchkiln.apple.macho import is_macho
-from torchkiln.commands.trimming import add_trimming_arguments, trimming_options
+from torchkiln.commands import app_options
 from torchkiln.declare.project import STOCK, Project
 from torchkiln.declare.variant import DEFAULT_PYTHON
 from torchkiln.embed.limits import read_limits
-from torchkiln.embed.wheelhouse import WheelRequest
 from torchkiln.plan.request import VARIABLES
 from torchkiln.run.app import built_packages, destination_of
 from torchkiln.run.devices import DEVICES, OLDEST
 from torchkiln.run.footprint import read_limit, watched
-from torchkiln.run.launch import Launch, platform_of_program
+from torchkiln.run.launch import platform_of_program
 from torchkiln.run.parts import check_host
 from torchkiln.run.runners import InEmulator, cannot_run, runner_for
 from torchkiln.support.errors import KilnError
@@ -36,29 +34,18 @@ from torchkiln.support.version import PROGRAM
 PROGRAM_OPTIONS = ("-c", "-m")
 
 
-def _path(text: str) -> Path:
-    return Path(text).expanduser().absolute()
-
-
 def add_arguments(parser: ArgumentParser, action: str) -> None:
     parser.usage = "%(prog)s [SETTING ...] (SCRIPT | -c CODE | -m MODULE | PROGRAM) [ARG ...]"
     add = parser.add_argument
     add("--variant", help="run dist/VARIANT (default: ios-device, or ios-simulator on a Mac)")
     add("--python", help=f"run what was built for this version (default: {DEFAULT_PYTHON})")
     add("--device", help=f"the processor: {' or '.join(DEVICES)} (default: {OLDEST.name})")
-    for names, metavar, kind, says in (
-        (["--with"], "NAME", str, "also install this requirement or .whl file"),
-        (["-r", "--requirement"], "FILE", _path, "also install what this file lists"),
-        (["--find-links"], "FOLDER", _path, "also look for wheels here"),
-    ):
-        add(*names, action="append", default=[], type=kind, metavar=metavar, help=says)
-    add("--no-deps", action="store_true", help="install no dependencies, nor NumPy")
-    add("--upgrade", action="store_true", help="resolve the requirements again")
-    add_trimming_arguments(parser)
+    app_options.add_list(parser, "--with", "NAME", "also install this requirement or .whl file")
+    app_options.add_app_arguments(parser)
     add("--memory", action="store_true", help="report the peak of memory, and what held it")
     add("--memory-json", action="store_true", help="report that as a line of JSON, in bytes")
     add("--memory-limit", metavar="SIZE", help="warn and kill as iOS does, as in 300MB")
-    add("--python-xcframework", type=_path, metavar="PATH", help="on a Mac, the Python to run")
+    add("--python-xcframework", metavar="PATH", help="on a Mac, the Python to run")
 
 
 def run(given: Namespace, project: Project) -> int:
@@ -71,15 +58,8 @@ def run(given: Namespace, project: Project) -> int:
     measured = given.memory or given.memory_json or limit
     names = getattr(given, "with")
     usual = () if given.no_deps else read_limits(project).usual
-    request = WheelRequest(
-        wheels=[_path(name) for name in names if name.endswith(".whl")],
-        requirements=[*usual, *(name for name in names if not name.endswith(".whl"))],
-        requirement_files=given.requirement,
-        find_links=given.find_links,
-        dependencies=not given.no_deps,
-        upgrade=given.upgrade,
-    )
-    options = trimming_options(given, project)
+    request = app_options.wheel_request([*usual, *names], given, project)
+    options = app_options.trimming_options(given, project)
     if is_program and (names or given.requirement):
         cause = "it is a Mach-O program, which imports no Python packages"
         raise KilnError(words[0], cause, "leave out --with and --requirement.")
@@ -88,7 +68,8 @@ def run(given: Namespace, project: Project) -> int:
     if is_program and not given.variant and sys.platform != "darwin":
         variant = replace(variant, platform=platform_of_program(Path(words[0])))
     python = VARIABLES["python"].read("python", given.python or DEFAULT_PYTHON)
-    dist, xcframework = project.root / "dist" / variant.name, str(given.python_xcframework or "")
+    dist = project.root / "dist" / variant.name
+    xcframework = app_options.place(given.python_xcframework) if given.python_xcframework else ""
     runner = runner_for(project, variant, dist, python, given.device or "", xcframework)
     if runner is None:
         raise cannot_run(f"variant={variant.name}")
@@ -101,7 +82,7 @@ def run(given: Namespace, project: Project) -> int:
         else:
             built_packages(project, variant, destination_of(variant, python), request)
         # Only the emulator is brought up to date. The variant runs as it was last built.
-        _build(project, "emulator")
+        _build_emulator(project)
     elif measured:
         cause = "only the emulator, on Linux, measures it"
         raise KilnError("--memory", cause, "leave out the options for memory, and use Instruments.")
@@ -110,7 +91,9 @@ def run(given: Namespace, project: Project) -> int:
         launch = watched(launch, "json" if given.memory_json else "table", limit)
     elif isinstance(runner, InEmulator) and sys.stderr.isatty():
         launch = watched(launch, "line")
-    _become(launch, words[1:] if is_program else words)
+    # So the program has our terminal, and its status or signal is ours.
+    command = [*launch.command, *(words[1:] if is_program else words)]
+    os.execve(command[0], command, launch.environment)
 
 
 def _is_program(file: Path) -> bool:
@@ -123,17 +106,12 @@ def _is_program(file: Path) -> bool:
     return is_macho(magic)
 
 
-def _build(project: Project, *words: str) -> None:
-    command = build_command(project.root, "-f", str(STOCK / "SConstruct"), *words)
+def _build_emulator(project: Project) -> None:
+    command = build_command(project.root, "-f", str(STOCK / "SConstruct"), "emulator")
     # Standard output is the program's alone.
     with start(command, cwd=project.root, stdout=subprocess.PIPE) as build:
         for line in build.stdout or ():
             if b"up to date" not in line:
                 complain(os.fsdecode(line).rstrip())
     if build.returncode:
-        raise KilnError(words[0], "it cannot be built", "correct what is reported above.")
-
-
-def _become(launch: Launch, words: list[str]) -> NoReturn:
-    """So the program has our terminal, and its status or signal is ours."""
-    os.execve(launch.command[0], [*launch.command, *words], launch.environment)
+        raise KilnError("emulator", "it cannot be built", "correct what is reported above.")

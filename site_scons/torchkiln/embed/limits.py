@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -14,7 +15,6 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from torchkiln.declare.document import read_document
 from torchkiln.declare.project import Project
-from torchkiln.embed.requirement_files import Directive
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,6 @@ class Limits:
     waived: Mapping[str, tuple[str, ...]]
     usual: tuple[str, ...]
     impossible: Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class Choice:
-    """What the user has said about which release of a package to take."""
-
-    name: str
-    # None if it is one file, named by its place or its hash.
-    versions: SpecifierSet | None
 
 
 def read_limits(project: Project) -> Limits:
@@ -55,15 +46,18 @@ def read_limits(project: Project) -> Limits:
     return Limits(versions, optional, waived, usual, impossible)
 
 
-def choices_in(directives: Iterable[Directive]) -> Iterator[Choice]:
-    """`directives` are expanded. pip reports those that mean nothing."""
-    for text in (value for option, value in directives if not option):
+def choices_in(requirements: Iterable[str]) -> Iterator[tuple[str, SpecifierSet | None]]:
+    """Each package whose release the user chooses: by versions, or as one file by place or hash.
+
+    pip reports the requirements that mean nothing.
+    """
+    for text in requirements:
         with suppress(ValueError):
-            if wheel := re.match(r"[^@]*?\.whl\b", text):
-                yield Choice(parse_wheel_filename(posixpath.basename(wheel[0]))[0], None)
+            if wheel := re.match(r"(?![^/@]*@).*\.whl\b", text):
+                yield parse_wheel_filename(unquote(posixpath.basename(wheel[0])))[0], None
                 continue
             needed = Requirement(re.split(r"\s--", text)[0])
             if needed.url or "--hash" in text:
-                yield Choice(canonicalize_name(needed.name), None)
+                yield canonicalize_name(needed.name), None
             elif needed.specifier:
-                yield Choice(canonicalize_name(needed.name), needed.specifier)
+                yield canonicalize_name(needed.name), needed.specifier

@@ -93,12 +93,12 @@ def _refuse_the_network(event: str, arguments: tuple[Any, ...]) -> None:
 
 def main() -> None:
     settings = json.loads(sys.argv.pop(1))
-    if settings.get("offline"):
+    if settings["offline"]:
         sys.addaudithook(_refuse_the_network)
     _judge_conditions_by(settings["markers"])
     _serve_ipads_too()
     _do_without(settings["optional"])
-    _waive(settings.get("waived", {}))
+    _waive(settings["waived"])
     _fall_back_on_pre_releases()
     watch = runpy.run_path(str(Path(__file__).with_name("missing_wheels.py")))["watch"]
     watch(settings["markers"]["python_full_version"])

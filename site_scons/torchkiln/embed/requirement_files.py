@@ -18,7 +18,9 @@ _LONG = {"-r": "--requirement", "-c": "--constraint", "-f": "--find-links", "-e"
 _LONG["-i"] = "--index-url"
 _INCLUDES = ("--requirement", "--constraint")
 _SWITCHES = ("--no-index", "--pre", "--prefer-binary", "--require-hashes")
-_NOT_SOURCE = re.compile(r"\..*|build|dist|__pycache__|.*\.(egg-info|app)")
+_NOT_SOURCE = re.compile(r"\..*|__pycache__|.*\.(egg-info|app)")
+# At a project's top these hold its results. Further down they may be packages, or their data.
+_RESULTS = ("build", "dist")
 
 # A long option and its value. A requirement is the value of no option.
 Directive = tuple[str, str]
@@ -70,6 +72,8 @@ def expand(directives: Sequence[Directive], within: Sequence[Path] = ()) -> Iter
         except (OSError, ValueError) as error:
             cause = f"it cannot be read: {getattr(error, 'strerror', error)}"
             raise KilnError(path, cause, "check the path.") from None
+        if "\0" in "".join(value for _, value in inner):
+            raise KilnError(path, "it is not text", "name a file that lists requirements.")
         yield option, str(path)
         yield from expand(inner, [*within, path])
 
@@ -87,7 +91,8 @@ def _local_files(option: str, value: str) -> list[str]:
     place = os.path.abspath(_as_path(value))
     found = [place]
     for folder, inner, names in os.walk(place):
-        inner[:] = [each for each in inner if not _NOT_SOURCE.fullmatch(each)]
+        results = _RESULTS if folder == place or "pyproject.toml" in names else ()
+        inner[:] = [each for each in inner if not (each in results or _NOT_SOURCE.fullmatch(each))]
         if option == "--find-links":
             inner.clear()
         found += [f"{folder}/{name}" for name in names if not _NOT_SOURCE.fullmatch(name)]
