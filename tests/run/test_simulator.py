@@ -182,6 +182,9 @@ def test_a_mac_runs_the_build_in_the_simulator(tmp_path, python, monkeypatch):
     assert subprocess.call([*launch.command, "-c", code], env=launch.environment) == 7
     module = "testbed/iOSTestbed/app_packages/torch/_C.cpython-313-iphonesimulator.so"
     assert (tmp_path / "build/ios-simulator/apps/simulator" / module).is_file()
+    remove(tmp_path / "build/ios-simulator/apps/simulator/app_packages")
+    done = subprocess.run([*launch.command, "-c", ""], env=launch.environment, capture_output=True)
+    assert done.returncode == 2 and b"Fix:" in done.stderr, done.stderr
 
 
 def test_the_testbed_is_kept_out_of_a_spaced_path(run, capfd):

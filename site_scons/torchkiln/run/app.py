@@ -23,13 +23,7 @@ from torchkiln.embed.wheelhouse import WheelRequest, resolve
 from torchkiln.run.app_bundle import HostApp, bundle_state, make_container, source_state
 from torchkiln.run.parts import Parts
 from torchkiln.support.errors import KilnError
-from torchkiln.support.files import (
-    digest_bytes,
-    remove,
-    walk,
-    write_file,
-    write_if_changed,
-)
+from torchkiln.support.files import digest_bytes, remove, walk, write_file, write_if_changed
 from torchkiln.support.locks import locked
 from torchkiln.support.programs import attempt
 from torchkiln.support.terminal import complain

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from torchkiln.support.errors import KilnError
@@ -20,42 +19,20 @@ _LEFT_OUT = re.compile(r"(^|/)__pycache__/|^([^/]+/)?bin/")
 WRITABLE = ("Documents", "Library", "tmp")
 
 
-@dataclass(frozen=True)
 class HostApp:
     """An installed app: its read-only bundle, and the container that is its home."""
 
-    root: Path
-    shared_bytecode: Path | None = None
-
-    @property
-    def bundle(self) -> Path:
-        return self.root / "Host.app"
-
-    @property
-    def executable(self) -> Path:
-        return self.bundle / "Host"
-
-    @property
-    def packages(self) -> Path:
-        return self.bundle / "app_packages"
-
-    @property
-    def container(self) -> Path:
-        return self.root / "container"
-
-    @property
-    def bytecode(self) -> Path:
-        """A bundle is read-only, so bytecode is cached where an app could keep it."""
-        return self.shared_bytecode or self.container / "Library/Caches/bytecode"
-
-    @property
-    def libraries(self) -> Path:
-        """Links from each library's soname to its framework: ELF's stand-in for @rpath."""
-        return self.root / "install-names"
-
-    @property
-    def stamp(self) -> Path:
-        return self.root / "stamp"
+    def __init__(self, root: Path, shared_bytecode: Path | None = None) -> None:
+        self.root = root
+        self.bundle = root / "Host.app"
+        self.executable = self.bundle / "Host"
+        self.packages = self.bundle / "app_packages"
+        self.container = root / "container"
+        # A bundle is read-only, so bytecode is cached where an app could keep it.
+        self.bytecode = shared_bytecode or self.container / "Library/Caches/bytecode"
+        # Links from each library's soname to its framework: ELF's stand-in for @rpath.
+        self.libraries = root / "install-names"
+        self.stamp = root / "stamp"
 
 
 def install(app: HostApp, folders: Sequence[Path]) -> None:

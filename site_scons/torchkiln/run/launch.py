@@ -38,7 +38,7 @@ def platform_of_program(path: Path) -> str:
         raise KilnError(path, "it is not built for iOS on arm64", fix)
     if image.file_type != FileType.EXECUTE:
         raise KilnError(path, "it is not a program", "name a program that links against it.")
-    if not any(command.kind == LC.CODE_SIGNATURE for command in image.commands):
+    if not image.first(LC.CODE_SIGNATURE):
         fix = "link it with -Wl,-adhoc_codesign."
         raise KilnError(path, "it is not signed, and iOS runs only signed code", fix)
     return built.platform

@@ -14,7 +14,7 @@ from torchkiln.apple.macho import Version
 from torchkiln.embed.app import PACKAGES
 from torchkiln.run import simulator_main
 from torchkiln.run.testbed import APP, clone_testbed, open_python
-from torchkiln.support.errors import KilnError
+from torchkiln.support.errors import KilnError, as_kiln_error
 from torchkiln.support.files import write_file
 from torchkiln.support.programs import call
 from torchkiln.support.scratch import scratch_folder
@@ -90,6 +90,8 @@ if __name__ == "__main__":
     try:
         facts = (Path(pinned), Path(xcframework), arch, tuple(minimum), Path(work))
         sys.exit(run_in_simulator(*facts, sys.argv[2:], Path.cwd()))
-    except KilnError as error:
-        complain(error)
+    except (KilnError, OSError) as error:
+        complain(as_kiln_error(error))
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
