@@ -39,6 +39,10 @@ test_linalg:
     - "*.test_inverse_errors_large_*"
     - "*.test_lobpcg_*"
     - "*.test_matmul_small_brute_force_*"
+  expected_failures:
+    - tests: ["TestLinalgCPU.test_norm_matrix_degenerate_shapes_*"]
+      cause: It wants NumPy to refuse the norm of an empty matrix, which is 0 from NumPy 2.3 on.
+      python: 3.14
 test_convolution:
   file: nn/test_convolution.py
   sample:
