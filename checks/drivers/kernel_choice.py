@@ -7,7 +7,6 @@ product that reaches the faster kernel traps, and one that does not gives an ans
 from __future__ import annotations
 
 import signal
-from dataclasses import replace
 from pathlib import Path
 
 from drivers.emulated import emulated_python
@@ -35,7 +34,7 @@ _PRODUCTS = {
 
 
 def check_kernel_choice(plan: Plan, device: Device, reports: Path) -> bool:
-    python, cases = emulated_python(plan, replace(device, qemu_cpu=_OLDER_CORE)), []
+    python, cases = emulated_python(plan, device._replace(qemu_cpu=_OLDER_CORE)), []
     for name, product in _PRODUCTS.items():
         done = attempt([*python.command, "-c", _PROGRAM + product], env=python.environment)
         trapped = done.stdout.split() == [b"ready"] and done.returncode == -signal.SIGILL

@@ -107,7 +107,7 @@ def _is_program(file: Path) -> bool:
 
 
 def _build_emulator(project: Project) -> None:
-    command = build_command(project.root, "-f", str(STOCK / "SConstruct"), "emulator")
+    command = build_command(project.root, "-f", str(STOCK / "emulator/SConstruct"), "emulator")
     # Standard output is the program's alone.
     with start(command, cwd=project.root, stdout=subprocess.PIPE) as build:
         for line in build.stdout or ():

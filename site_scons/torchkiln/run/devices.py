@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from torchkiln.support.errors import KilnError, suggest
 
 
-@dataclass(frozen=True)
-class Device:
+class Device(NamedTuple):
     """An iPhone or iPad, by its processor."""
 
     name: str
