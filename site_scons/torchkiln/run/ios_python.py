@@ -17,7 +17,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from torchkiln.run.app_bundle import HostApp, install
+from torchkiln.run.app_bundle import HostApp, bundle_state, install
 from torchkiln.run.ios_rules import SYSTEM_NAMES, enforce
 from torchkiln.support.errors import KilnError, suggest
 
@@ -51,7 +51,7 @@ def launch(arguments: list[str]) -> NoReturn:
 
 
 def run(dist: str, device: str, *program: str) -> None:
-    enforce(_app(Path(dist)), device)
+    enforce(app := _app(Path(dist)), device, bundle_state(app))
     run_as_main(*program)
 
 

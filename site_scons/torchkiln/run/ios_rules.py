@@ -54,14 +54,15 @@ SYSTEM_NAMES = {"iPhone": "iOS", "iPad": "iPadOS"}
 _RELEASE = "17.0"
 
 
-def enforce(app: HostApp, device: str, *, simulator: bool = False) -> None:
+def enforce(app: HostApp, device: str, state: str, *, simulator: bool = False) -> None:
+    """`state` is the bundle's as the program starts."""
     _become_ios(device, simulator)
     _load_from_frameworks(app)
     sys.addaudithook(_AuditHook(app).audit)
     # As an app's start-up code does. It runs the packages' .pth files.
     site.addsitedir(str(app.packages))
     # Handlers run last to first, so this one sees what the script's own have done.
-    atexit.register(_check_bundle, app, bundle_state(app))
+    atexit.register(_check_bundle, app, state)
 
 
 def _become_ios(device: str, simulator: bool) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from torchkiln.apple.macho import LC, FileType, read_slices
 from torchkiln.declare.platforms import IPHONE, SIMULATOR
 from torchkiln.declare.variant import DEFAULT_PYTHON
-from torchkiln.run.app_bundle import HostApp
+from torchkiln.run.app_bundle import HostApp, bundle_state
 from torchkiln.run.devices import OLDEST, Device
 from torchkiln.run.ios_python import app_environment
 from torchkiln.run.parts import LOADER, RUNTIME, START, Parts, set_up_parts
@@ -71,7 +71,8 @@ class Emulator:
         command = [*self._linux(self.parts.python), "-S", "-P", "-X", "utf8", "-X", "faulthandler"]
         command += ["-X", f"pycache_prefix={app.bytecode}", "-X", f"cpu_count={self.device.cores}"]
         command += [*options, "-c", _STARTUP, str(_PACKAGE_PARENT)]
-        command += [str(app.root), self.platform, self.device.name]
+        # Looking at every file of the bundle takes ten times as long in the emulator.
+        command += [str(app.root), self.platform, self.device.name, bundle_state(app)]
         return Launch(tuple(command), app_environment(app, self._environment(app.executable)))
 
     def _linux(self, program: Path) -> list[str]:

@@ -15,11 +15,11 @@ from torchkiln.run.ios_python import run_as_main
 from torchkiln.run.ios_rules import enforce
 
 
-def run(root: str, platform: str, device_name: str, *program: str) -> None:
+def run(root: str, platform: str, device_name: str, state: str, *program: str) -> None:
     device, simulator = DEVICES[device_name], platform == "iphonesimulator"
     _take_ios_modules(platform)
     _answer_as_darwin(device, simulator)
-    enforce(HostApp(Path(root)), device.kind, simulator=simulator)
+    enforce(HostApp(Path(root)), device.kind, state, simulator=simulator)
     run_as_main(*program)
 
 
