@@ -72,3 +72,24 @@ def test_a_file_that_it_did_not_make_is_kept(fresh):
     fresh.build("model.bin")
     assert (kept(), model.read_text()) == (["a week of training", "tuned by hand"], "weights\n")
     assert neighbour.exists()
+
+
+@pytest.mark.parametrize("earlier", [[], ["echo old > $TARGET"], ["false"]])
+def test_what_a_killed_step_left_is_set_aside_once_the_step_is_gone(fresh, earlier):
+    for command in (*earlier, "echo half > $TARGET; kill -9 0"):
+        script(fresh, f'Default(env.KilnStep("dist/half.txt", [], "{command}"))')
+        fresh.attempt("dist/half.txt")
+    assert (fresh.root / "dist/half.txt").read_text() == "half\n"
+    script(fresh, 'Default(env.KilnStep("dist/other.txt", [], "echo > $TARGET"))')
+    fresh.build("dist/other.txt")
+    assert not (fresh.root / "dist/half.txt").exists()
+    assert [file.read_text() for file in fresh.root.glob("build/kept/*/dist/*")] == ["half\n"]
+
+
+def test_a_file_that_a_failed_step_gave_back_stays_once_the_step_is_gone(fresh):
+    mine = fresh.write("dist/mine.txt", "mine")
+    script(fresh, 'Default(env.KilnStep("dist/mine.txt", [], "false"))')
+    fresh.refusal("dist/mine.txt")
+    script(fresh, 'Default(env.KilnStep("dist/other.txt", [], "echo > $TARGET"))')
+    fresh.build("dist/other.txt")
+    assert mine.read_text() == "mine"

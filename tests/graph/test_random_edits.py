@@ -2,6 +2,7 @@
 
 import os
 import random
+from unittest import mock
 
 import pytest
 
@@ -157,7 +158,9 @@ def change_what_own_steps_read(tiny, rng):
 
 def embed_in(app, project):
     words = [str(app), "--variant=phone", "--no-compile", "--no-deps", "--warn-only"]
-    assert run_command("embed", words, Project(project.root, None)) == 0
+    # The audit changes no file, and would take a third of the time.
+    with mock.patch("torchkiln.commands.embed.audit_paths", return_value=[]):
+        assert run_command("embed", words, Project(project.root, None)) == 0
 
 
 def with_own_steps(project):

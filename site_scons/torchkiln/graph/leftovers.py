@@ -54,7 +54,8 @@ class Leftovers:
         for path, result in list(self._known.items()):
             if path not in declared and not self._may_be_made(path, result):
                 made = ledger.records.made(result.step) if result.step else {path: result.digest}
-                withdraw(path, made, ledger, bundle=result.bundle)
+                killed = ledger.records.killed(result.step)
+                withdraw(path, made, ledger, bundle=result.bundle, killed=killed)
                 del self._known[path]
         self._known |= declared
         self._save()

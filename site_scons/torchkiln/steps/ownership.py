@@ -134,14 +134,19 @@ def _set_aside_the_rest(result: str) -> None:
         warn(f"{result} is no longer built, and was not as the build left it. See {aside}.")
 
 
-def withdraw(result: str, made: Mapping[str, str], ledger: Ledger, *, bundle: bool) -> None:
-    """Remove those files of a result that still have the hashes with which they were `made`."""
+def withdraw(
+    result: str, made: Mapping[str, str], ledger: Ledger, *, bundle: bool, killed: bool
+) -> None:
+    """Remove those files of a result that still have the hashes with which they were `made`.
+
+    If its step was `killed`, nobody knows whose the others are.
+    """
     ours = [path for path in made if f"{path}/".startswith(f"{result}/")]
     for path in ours:
         if made[path] != ABSENT and ledger.digests.look(path).lower() == made[path]:
             _remove_with_empty_folders(path)
     ledger.digests.forget(ours)
-    if bundle and ours:
+    if (bundle and ours) or (killed and (bundle or os.path.isfile(result))):
         _set_aside_the_rest(result)
     elif edited := list(filter(os.path.isfile, ours)):
         warn(f"{_some(edited)} is no longer built, but was changed by hand, and is left alone.")

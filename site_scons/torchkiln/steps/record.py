@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from torchkiln.support.files import digest_bytes, remove, write_file
 
 FORMAT = 2
 _BEGUN = "begun"
+_FAILED = "failed"  # the key in the record of a step that failed
 _WIDTH = 64
 
 
@@ -79,9 +80,16 @@ class Records:
     def unfinished(self, target: str) -> bool:
         return os.path.exists(self.file(target, _BEGUN))
 
+    def killed(self, target: str) -> bool:
+        """Whether it stopped with no chance to say which files it has left."""
+        record = self.latest(target)
+        return self.unfinished(target) and not (record and record.key == _FAILED)
+
     def begin(self, target: str) -> None:
         if self.get(target):
             os.replace(self.file(target), self.file(target, _BEGUN))
+        elif record := self.latest(target):
+            self._write(self.file(target, _BEGUN), replace(record, key=""))
         elif not self.unfinished(target):
             write_file(self.file(target, _BEGUN), b"")
         self._loaded[target] = None
@@ -89,9 +97,8 @@ class Records:
     def abandon(self, target: str, left: Snapshot) -> None:
         """Remember which files a failed step has left, with nothing to make them look current."""
         nothing = Snapshot("", "")
-        self._write(
-            self.file(target, _BEGUN), Record("", nothing, nothing, [], [], left, "", "", 0)
-        )
+        record = Record("", nothing, nothing, [], [], left, _FAILED, "", 0)
+        self._write(self.file(target, _BEGUN), record)
 
     def put(self, target: str, record: Record) -> None:
         self._write(self.file(target), record)
