@@ -84,14 +84,14 @@ def _info(framework: Framework) -> dict[str, object]:
 
 
 def _resources(
-    framework: Framework, binary: Path, licences: Mapping[str, Path], manifest: Path | None
+    framework: Framework, binary: Path, licences: Mapping[str, Path]
 ) -> dict[str, bytes]:
     from torchkiln.apple.plists import dump_plist
     from torchkiln.apple.privacy import MANIFEST, privacy_manifest
 
     resources = {
         "Info.plist": dump_plist(_info(framework)),
-        MANIFEST: manifest.read_bytes() if manifest else privacy_manifest(binary),
+        MANIFEST: privacy_manifest(binary),
     }
     if framework.origin:
         resources[f"{framework.name}.origin"] = f"{framework.origin}\n".encode()
@@ -103,19 +103,13 @@ def _resources(
 
 
 def write_framework(
-    framework: Framework,
-    binary: Path,
-    folder: Path,
-    licences: Mapping[str, Path],
-    *,
-    manifest: Path | None = None,
+    framework: Framework, binary: Path, folder: Path, licences: Mapping[str, Path]
 ) -> None:
     """Replace `folder` with an unsigned framework around `binary`.
 
-    `licences` maps a path below Licenses/ to its file. `manifest` is the publisher's own privacy
-    manifest; without one, the binary's imports decide what is declared.
+    `licences` maps a path below Licenses/ to its file.
     """
-    resources = _resources(framework, binary, licences, manifest)
+    resources = _resources(framework, binary, licences)
     with replacing(folder) as scratch:
         home = scratch / "Versions/A/Resources" if framework.versioned else scratch
         for name, data in resources.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,11 +66,11 @@ class Emulator:
         command = [*self._linux(self.runtime.absolute() / START), str(executable)]
         return Launch(tuple(command), self._environment(executable.resolve()))
 
-    def python(self, app: HostApp, options: Sequence[str] = ()) -> Launch:
-        """Follow `command` with a script, or with -c or -m. `options` are Python's own."""
+    def python(self, app: HostApp) -> Launch:
+        """Follow `command` with a script, or with -c or -m."""
         command = [*self._linux(self.parts.python), "-S", "-P", "-X", "utf8", "-X", "faulthandler"]
         command += ["-X", f"pycache_prefix={app.bytecode}", "-X", f"cpu_count={self.device.cores}"]
-        command += [*options, "-c", _STARTUP, str(_PACKAGE_PARENT)]
+        command += ["-c", _STARTUP, str(_PACKAGE_PARENT)]
         # Looking at every file of the bundle takes ten times as long in the emulator.
         command += [str(app.root), self.platform, self.device.name, bundle_state(app)]
         return Launch(tuple(command), app_environment(app, self._environment(app.executable)))
