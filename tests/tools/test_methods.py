@@ -30,20 +30,20 @@ def test_a_symbol_belongs_to_its_namespace(symbol, expected):
 
 def test_the_sample_is_fixed_and_stratified():
     strata = {
-        "operators (generated)": [f"gen/{n}.cpp" for n in range(20)],
+        "operators: Shard": [f"gen/Shard_{n}.cpp" for n in range(5)],
         "large": [f"large/{n}.cpp" for n in range(300)],
         "medium": [f"medium/{n}.cpp" for n in range(100)],
         "tiny": ["tiny/only.c"],
     }
-    sample = choose_sample(strata, 61)
+    sample = choose_sample(strata, 42)
     counts = {name: len(set(files) & set(sample)) for name, files in strata.items()}
-    assert counts == {"operators (generated)": 20, "large": 30, "medium": 10, "tiny": 1}
-    assert sample == choose_sample({name: files[::-1] for name, files in strata.items()}, 61)
+    assert counts == {"operators: Shard": 1, "large": 30, "medium": 10, "tiny": 1}
+    assert sample == choose_sample({name: files[::-1] for name, files in strata.items()}, 42)
 
 
 def test_a_c_file_does_not_stand_for_cpp_files():
-    files = ["src/a.cpp", "src/b.c", "gen/c.cpp"]
-    assert name_strata("x", files, ("gen/",)) == ["x", "x (C)", "x (generated)"]
+    files = ["src/a.cpp", "src/b.c", "gen/c_0.cpp", "gen/c_1.cpp", "gen/d.cpp"]
+    assert name_strata("x", files, ("gen/",)) == ["x", "x (C)", "x: c", "x: c", "x: d"]
     assert name_strata("x", ["src/a.c", "src/b.S"], ("gen/",)) == ["x", "x"]
 
 

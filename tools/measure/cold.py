@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -18,17 +19,21 @@ from torchkiln.steps.step import Kind
 from torchkiln.support.errors import KilnError
 from torchkiln.support.files import digest_bytes, write_file
 
-SAMPLE = 150
+SAMPLE = 125
 _QUICK = (".c", ".S")
+_SHARD = re.compile(r"_\d+$")
 # Upstream's builds do not set this. See torchkiln.steps.shell.
 _PLAIN_ENVIRONMENT = {"GLIBC_TUNABLES": ""}
 
 
 def name_strata(component: str, files: Sequence[str], generated: tuple[str, ...]) -> list[str]:
-    """A C file says nothing of the time of the C++ files beside it, so each kind is sampled."""
+    """A C file says nothing of the time of the C++ files beside it, so each kind is sampled.
+
+    Nor does one generated file say anything of another, unless they are numbered shards of one.
+    """
     mixed = not all(file.endswith(_QUICK) for file in files)
     return [
-        f"{component} (generated)"
+        f"{component}: {_SHARD.sub('', Path(file).stem)}"
         if file.startswith(generated)
         else component + (" (C)" if mixed and file.endswith(_QUICK) else "")
         for file in files
@@ -36,19 +41,18 @@ def name_strata(component: str, files: Sequence[str], generated: tuple[str, ...]
 
 
 def choose_sample(strata: Mapping[str, Sequence[str]], size: int) -> list[str]:
-    """Every generated file, one file of each stratum, and the rest by the strata's sizes.
+    """One file of each stratum, and the rest by the strata's sizes.
 
     Files are taken in the order of their names' hashes, so the sample is fixed but not chosen.
     """
     ranked = []
-    for name, files in strata.items():
+    for files in strata.values():
         order = sorted(files, key=lambda file: digest_bytes(file.encode()))
         for index, file in enumerate(order):
             # C files are many and quick, so they would crowd out the files that take the time.
             weight = len(files) / (10 if file.endswith(_QUICK) else 1)
-            ranked.append((0 if name.endswith(" (generated)") else index / weight, file))
-    certain = sum(rank == 0 for rank, _ in ranked)
-    return [file for _, file in sorted(ranked)[: max(size, certain)]]
+            ranked.append((index / weight, file))
+    return [file for _, file in sorted(ranked)[: max(size, len(strata))]]
 
 
 def measure_cold(built: Built) -> None:
@@ -72,18 +76,18 @@ def measure_cold(built: Built) -> None:
     sample = choose_sample(strata, SAMPLE)
     times = _compile_each(built, {file: commands[file] for file in sample})
 
-    print(f"{'CPU seconds':<34}{'files':>6}{'sampled':>8}{'baseline':>10}{'ours':>8}")
+    print(f"{'CPU seconds':<68}{'files':>6}{'sampled':>8}{'baseline':>10}{'ours':>8}")
     baseline = 0.0
     for name, files in strata.items():
         found = [times[file] for file in files if file in times]
         baseline += (estimate := mean(found) * len(files))
-        print(f"{name:<34}{len(files):6}{len(found):8}{estimate:10.0f}{costs[name]:8.0f}")
+        print(f"{name:<68}{len(files):6}{len(found):8}{estimate:10.0f}{costs[name]:8.0f}")
     headers = sum(seconds for step, seconds in ours.items() if step.kind == Kind.PRECOMPILE)
     total = sum(ours.values())
     shared = total - headers - sum(costs.values())
-    print(f"{'precompiled headers':<48}{0:10}{headers:8.0f}")
-    print(f"{'generators, tools, links, signing':<48}{shared:10.0f}{shared:8.0f}")
-    print(f"{'Total':<34}{len(commands):6}{len(sample):8}{baseline + shared:10.0f}{total:8.0f}")
+    print(f"{'precompiled headers':<82}{0:10}{headers:8.0f}")
+    print(f"{'generators, tools, links, signing':<82}{shared:10.0f}{shared:8.0f}")
+    print(f"{'Total':<68}{len(commands):6}{len(sample):8}{baseline + shared:10.0f}{total:8.0f}")
     print(f"A cold build costs 1/{(baseline + shared) / total:.2f} of the baseline.")
 
 
