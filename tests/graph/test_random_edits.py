@@ -63,7 +63,9 @@ def damage_outputs(tiny, rng):
         file = tiny.root / path
         if path in MINE or (path.startswith("build/src/") and path.count("/") == 2):
             continue  # the user's files, and the memory of which are
-        if path.startswith("build/src/") or rng.random() < 0.5:
+        # SCons takes an edit to what its own Builders made as meant, and keeps it.
+        plain = path.startswith("build/own/") and not path.endswith(".c")
+        if path.startswith("build/src/") or rng.random() < 0.5 or plain:
             file.unlink()
         else:
             times = file.stat()
