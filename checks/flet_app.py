@@ -26,6 +26,8 @@ from torchkiln.toolchain.interpreter import find_interpreter, install_requiremen
 
 VARIANTS = ("flet-device", "flet-simulator", "flet-simulator-x86_64")
 APPS = {"iphoneos": [flet.DEVICE], "iphonesimulator": flet.SIMULATORS}
+# The starts of the names of the acceptance checks that script a module.
+_SCRIPTING = ("jit_", "deep_script_")
 MODULES = {"pyyaml": "yaml"}
 
 
@@ -49,7 +51,7 @@ def accept(python, interpreter, report):
     call(command, env={**python.environment, "PYTHONPATH": str(numpy)})
     cases = read_junit(report) if report.exists() else []
     failed = [case for case in cases if case.outcome == "failed"]
-    scripting = [c for c in failed if c.name.startswith("jit_") and "only bytecode" in c.detail]
+    scripting = [c for c in failed if c.name.startswith(_SCRIPTING) and "only bytecode" in c.detail]
     print("These script torch's modules, and must say why not:", *(c.name for c in scripting))
     return bool(scripting) and failed == scripting
 
