@@ -27,7 +27,7 @@ from torchkiln.toolchain.interpreter import find_interpreter, install_requiremen
 VARIANTS = ("flet-device", "flet-simulator", "flet-simulator-x86_64")
 APPS = {"iphoneos": [flet.DEVICE], "iphonesimulator": flet.SIMULATORS}
 # The starts of the names of the acceptance checks that script a module.
-_SCRIPTING = ("jit_", "deep_script_")
+_SCRIPTING = ("jit_", "deep_script_containers")
 MODULES = {"pyyaml": "yaml"}
 
 
