@@ -1355,6 +1355,7 @@ def ios_caches_are_writable():
     caches = str(Path.home() / "Library/Caches")
     chosen = "TORCH_HOME" in os.environ or os.environ.get("XDG_CACHE_HOME", caches) != caches
     require(not chosen, "the app chose its own cache")
+    assert os.environ.get("XDG_CACHE_HOME") == caches and "USE_HUB_KERNELS" in os.environ
     folder = Path(torch.hub.get_dir())
     assert folder.is_relative_to(caches)
     folder.mkdir(parents=True, exist_ok=True)
