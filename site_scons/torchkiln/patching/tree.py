@@ -84,7 +84,9 @@ def load_state(folder: Path) -> TreeState | None:
 
 
 def save_state(folder: Path, state: TreeState) -> None:
-    write_file(_state_file(folder), json.dumps([*vars(state).values()], default=sorted).encode())
+    known = state.written, sorted(state.executables), state.pending
+    origin = state.pin, state.patches, state.added
+    write_file(_state_file(folder), json.dumps([*known, *origin]).encode())
 
 
 def former_pristine(pristine: Pristine, state: TreeState | None) -> Pristine | None:
