@@ -60,7 +60,7 @@ class BackendBuild:
     ) -> None:
         assert recipe.backend is not None
         self._context, self._target, self._trees, self._binaries = context, target, trees, binaries
-        self._name, self._backend = recipe.name, recipe.backend
+        self._name, self._backend, self._slow = recipe.name, recipe.backend, recipe.slow
         self.work = f"{target.python_work}/backend/{recipe.name}"
         self.used_crates = f"{self.work}/crates.used"
         if not installed_interpreter(target.python):
@@ -130,7 +130,7 @@ class BackendBuild:
             outputs=(self.used_crates,) if self._backend.cargo else (),
             folder=f"{self.work}/wheel",
             cached=True,
-            seconds=30,
+            seconds=1000 if self._slow else 30,
         )
 
     def _moves(self, interpreter: Path, packages: Path) -> dict[Path, Path]:
