@@ -119,7 +119,9 @@ def summary(
     work = f"{len(events) - restored + others} steps run, {restored} from the cache"
     lines = [f"Built {subject} in {duration(seconds)}: {work}."]
     lines += [f"{size / 1e6:9.1f} MB  {step.folder or step.target}" for step, size in sizes.items()]
-    frameworks = [size for step, size in sizes.items() if step.kind == Kind.SIGN]
-    if len(frameworks) > 1:
-        lines.append(f"{sum(frameworks) / 1e6:9.1f} MB  in {len(frameworks)} frameworks")
+    signed = {Path(s.folder or ""): size for s, size in sizes.items() if s.kind == Kind.SIGN}
+    # One step signs all that a back end has made.
+    count = sum(1 if each.suffix == ".framework" else len(os.listdir(each)) for each in signed)
+    if count > 1:
+        lines.append(f"{sum(signed.values()) / 1e6:9.1f} MB  in {count} frameworks")
     return "\n".join(lines)
