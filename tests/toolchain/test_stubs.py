@@ -141,3 +141,29 @@ def test_the_advice_fits_what_is_missing(said, advice):
     device = Project(STOCK).variant("ios-device")
     assert advice in link_advice(said, device)
     assert link_advice("error: duplicate symbol: f", device) == ""
+
+
+WIDE = """\
+typedef __int128 I;
+typedef unsigned __int128 U;
+#define EACH(T) \\
+  __attribute__((minsize)) T T##_shifted(T a, int n) { return (a << n) ^ (a >> n); } \\
+  T T##_divided(T a, T b) { return a / b + b % a; } \\
+  int T##_overflows(T a, T b, T *c) { return __builtin_mul_overflow(a, b, c); } \\
+  T T##_rounded(long double a) { return a; } \\
+  long double T##_powered(T a, int n) { return __builtin_powil(a, n); }
+EACH(I) EACH(U)
+long double _Complex mixed(long double _Complex a, long double _Complex b) { return a * b / (a + b); }
+"""
+
+
+@pytest.mark.parametrize("arch", ["arm64", "x86_64"])
+def test_arithmetic_that_the_compiler_leaves_to_a_runtime_links(own, arch):
+    simulator = f"extends: phone\nplatform: iphonesimulator\narch: {arch}\n"
+    own.write(f"variants/{arch}.yaml", simulator)
+    own.write("third_party/mine/a.c", WIDE)
+    own.build(f"variant={arch}")
+    library = own.root / f"build/{arch}/link/libmine.dylib"
+    imported = subprocess.check_output([tool("llvm-nm"), "-uj", library], text=True).split()
+    assert "___divti3" in imported
+    assert not {"___ashlti3", "___muloti4", "___mulxc3", "___floattixf"}.intersection(imported)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 # A link takes a member only if its own objects lack the function, and never exports it.
 RUNTIME = "runtime.a"
-SOURCES = ("availability.c", "complex_arithmetic.c")
+SOURCES = ("availability.c", "complex_arithmetic.c", "wide_arithmetic.c")
 EMPTY_ARCHIVE = b"!<arch>\n"
 _FLAGS = ("-O2", "-w", "-fvisibility=hidden", "-ffp-contract=off", "-c")
 
