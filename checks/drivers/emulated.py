@@ -11,7 +11,7 @@ from torchkiln.embed.options import EmbedOptions
 from torchkiln.embed.wheelhouse import WheelRequest
 from torchkiln.plan.plan import Plan
 from torchkiln.run.app import install_app, precompile
-from torchkiln.run.devices import DEVICES, Device
+from torchkiln.run.devices import Device, devices_for
 from torchkiln.run.launch import Launch
 from torchkiln.run.runners import InEmulator, VariantRunner, runner_for
 from torchkiln.toolchain.interpreter import find_interpreter, install_requirements
@@ -34,8 +34,7 @@ def app_request(plan: Plan, requirements: Sequence[str] = ()) -> WheelRequest:
 
 
 def chosen_devices(plan: Plan) -> list[Device]:
-    """The one that device= names, or all of them, oldest first."""
-    return [each for each in DEVICES.values() if plan.context.request.device in ("", each.name)]
+    return devices_for(plan.target.variant.platform, plan.context.request.device)
 
 
 def on_device(plan: Plan, device: Device) -> InEmulator:

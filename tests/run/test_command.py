@@ -41,6 +41,13 @@ def test_a_program_gets_its_own_words_and_gives_its_status(emulator, tmp_path):
     assert "Peak memory" not in done.stderr
 
 
+def test_a_simulators_program_gets_a_processor_as_new_as_a_macs(emulator, tmp_path):
+    """NumPy 2.6.0's wheel for the simulator holds LDAPR, which is from ARMv8.3."""
+    build(tmp_path / "main", ECHO, variant=SIMULATOR)
+    assert scons(tmp_path, "run", "main").stdout == "iPhone16,1"
+    assert scons(tmp_path, "run", "--device", "a10", "main").stdout == "iPad7,5"
+
+
 def test_a_terminal_is_told_the_peak(emulator, tmp_path):
     build(tmp_path / "main", ECHO)
     ours, theirs = pty.openpty()

@@ -20,7 +20,7 @@ from torchkiln.declare.variant import DEFAULT_PYTHON
 from torchkiln.embed.limits import read_limits
 from torchkiln.plan.request import VARIABLES
 from torchkiln.run.app import built_packages, destination_of
-from torchkiln.run.devices import DEVICES, OLDEST
+from torchkiln.run.devices import DEVICES
 from torchkiln.run.footprint import read_limit, watched
 from torchkiln.run.launch import platform_of_program
 from torchkiln.run.parts import check_host
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser, action: str) -> None:
     add = parser.add_argument
     add("--variant", help="run dist/VARIANT (default: ios-device, or ios-simulator on a Mac)")
     add("--python", help=f"run what was built for this version (default: {DEFAULT_PYTHON})")
-    add("--device", help=f"the processor: {' or '.join(DEVICES)} (default: {OLDEST.name})")
+    add("--device", help=f"the processor: {' or '.join(DEVICES)} (default: the oldest that suits)")
     app_options.add_list(parser, "--with", "NAME", "also install this requirement or .whl file")
     app_options.add_app_arguments(parser)
     add("--memory", action="store_true", help="report the peak of memory, and what held it")

@@ -138,7 +138,9 @@ class Request:
     verbose: bool = _entry("0", read_switch, "1 shows each command", released=True)
     offline: bool = _entry("0", read_switch, "1 forbids the network, as TORCHKILN_OFFLINE=1 does")
     json: bool = _entry("0", read_switch, "1 prints only JSON: the summary, or a target's answer")
-    device: str = _entry("", _device, "what iOS checks emulate: a10 or a17; by default, both")
+    device: str = _entry(
+        "", _device, "what iOS checks emulate: a10 or a17; by default, all that suit"
+    )
     patch: str = _entry("", _text, "the patch that `impact` is about")
     fetch: bool = True  # not a variable: a dry run downloads nothing
 

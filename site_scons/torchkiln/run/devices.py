@@ -29,9 +29,17 @@ DEVICES = {
 OLDEST = DEVICES["a10"]
 
 
-def device_named(name: str | None) -> Device:
-    if name is None:
-        return OLDEST
+def device_named(name: str) -> Device:
     if name.lower() not in DEVICES:
         raise KilnError(f"device={name}", "there is no such device", suggest(name, DEVICES))
     return DEVICES[name.lower()]
+
+
+def devices_for(platform: str, name: str = "") -> list[Device]:
+    """The one that is named, or else those that suit the platform, oldest first.
+
+    The simulator needs an M1 or later, so other people's wheels for it use what the A10 lacks.
+    """
+    if name:
+        return [device_named(name)]
+    return [each for each in DEVICES.values() if each != OLDEST or platform != "iphonesimulator"]

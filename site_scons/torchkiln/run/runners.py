@@ -19,7 +19,7 @@ from torchkiln.embed.options import EmbedOptions
 from torchkiln.embed.wheelhouse import WheelRequest, resolve
 from torchkiln.run import simulator
 from torchkiln.run.app import built_packages, destination_of, install_app
-from torchkiln.run.devices import Device, device_named
+from torchkiln.run.devices import Device, devices_for
 from torchkiln.run.launch import Emulator, Launch, open_emulator
 from torchkiln.run.testbed import check_simulator, open_python
 from torchkiln.support.errors import KilnError
@@ -118,7 +118,7 @@ def runner_for(
 ) -> VariantRunner | None:
     """None if this machine cannot run the variant. It downloads and starts nothing."""
     if sys.platform == "linux" and variant.ios and variant.arch == "arm64":
-        return InEmulator(project, variant, device_named(device or None), python)
+        return InEmulator(project, variant, devices_for(variant.platform, device)[0], python)
     if device:
         cause = "only iOS on arm64 is emulated, and only on Linux"
         raise KilnError(f"device={device}", cause, "leave it out.")
