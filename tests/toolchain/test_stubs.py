@@ -153,7 +153,8 @@ typedef unsigned __int128 U;
   T T##_rounded(long double a) { return a; } \\
   long double T##_powered(T a, int n) { return __builtin_powil(a, n); }
 EACH(I) EACH(U)
-long double _Complex mixed(long double _Complex a, long double _Complex b) { return a * b / (a + b); }
+typedef long double _Complex C;
+C mixed(C a, C b) { return a * b / (a + b); }
 """
 
 
