@@ -61,6 +61,14 @@ def test_each_difference_gives_another_id_and_keeping_a_hand_edit_does_not(proje
     assert len(set(seen)) == 3
 
 
+def test_a_device_and_its_simulator_have_the_same_version_file(project):
+    project.write("variants/intel.yaml", "extends: simulator\narch: x86_64\n")
+    project.build()
+    project.build("variant=intel")
+    files = [project.root / f"dist/{name}/app_packages/demo/util.py" for name in ("phone", "intel")]
+    assert files[0].read_text() == files[1].read_text()
+
+
 def test_the_compiler_names_the_original_of_an_added_file(project):
     project.write(ADDED, "int fast() { return slow; }\n")
     assert f"{ADDED}:1:" in project.attempt().output

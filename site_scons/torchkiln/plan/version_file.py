@@ -13,6 +13,9 @@ from torchkiln.steps.digests import digest_words
 from torchkiln.steps.step import Step, in_order
 from torchkiln.support.version import version
 
+# An app's slices share an id, because Flet gives the simulator the device's Python files.
+_OF_ONE_SLICE = ("platform", "arch", "cpu")
+
 
 def build_facts(
     context: Context, target: Target, trees: SourceTrees, package: str, needs: Sequence[Step]
@@ -37,7 +40,7 @@ def _ingredients(
     context: Context, target: Target, sources: Mapping[str, Sequence[Tree]]
 ) -> Iterator[str]:
     """Files count by their content, so a hand edit and the patch made from it give one id."""
-    variant = vars(target.variant) | {"name": None, "selection": None}
+    variant = vars(target.variant) | dict.fromkeys(("name", "selection", *_OF_ONE_SLICE))
     yield from (version(), target.toolchain.version, target.python)
     yield json.dumps(variant, default=sorted)
     for name, trees in sources.items():
