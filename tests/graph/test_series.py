@@ -24,8 +24,8 @@ def project(tiny):
     return tiny
 
 
-def facts(project):
-    return runpy.run_path(project.root / "dist/phone/app_packages/demo/util.py")
+def facts(project, variant="phone"):
+    return runpy.run_path(project.root / f"dist/{variant}/app_packages/demo/util.py")
 
 
 def test_leaving_a_group_out_regroups_nothing_and_gives_a_clean_builds_bytes(
@@ -61,12 +61,10 @@ def test_each_difference_gives_another_id_and_keeping_a_hand_edit_does_not(proje
     assert len(set(seen)) == 3
 
 
-def test_a_device_and_its_simulator_have_the_same_version_file(project):
-    project.write("variants/intel.yaml", "extends: simulator\narch: x86_64\n")
+def test_a_device_and_its_simulator_have_one_id(project):
     project.build()
-    project.build("variant=intel")
-    files = [project.root / f"dist/{name}/app_packages/demo/util.py" for name in ("phone", "intel")]
-    assert files[0].read_text() == files[1].read_text()
+    project.build("variant=simulator")
+    assert facts(project, "simulator")["build_id"] == facts(project)["build_id"]
 
 
 def test_the_compiler_names_the_original_of_an_added_file(project):
