@@ -18,7 +18,6 @@ from drivers.requirements import RUNTIME
 from torchkiln.audit.report import as_text
 from torchkiln.declare.variant import DEFAULT_PYTHON, dist_name
 from torchkiln.run.app_bundle import HostApp
-from torchkiln.run.devices import devices_for
 from torchkiln.run.launch import open_emulator
 from torchkiln.support.errors import KilnError
 from torchkiln.support.programs import call
@@ -68,8 +67,7 @@ def check(given, options, work):
         frameworks = flet.lay_out(work, app.bundle, slices)
         if found := flet.faults(frameworks):
             print(as_text(found))
-        emulator = open_emulator(Path.cwd(), platform, devices_for(platform)[0], given.python)
-        python = flet.launch(emulator, app)
+        python = flet.launch(open_emulator(Path.cwd(), platform, python=given.python), app)
         status = call([*python.command, script], env=python.environment)
         print(f"{platform}: {len(frameworks)} frameworks, {len(found)} errors, status {status}")
         passed &= not found and not status

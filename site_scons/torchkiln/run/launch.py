@@ -11,7 +11,7 @@ from torchkiln.apple.macho import LC, FileType, read_slices
 from torchkiln.declare.platforms import IPHONE, SIMULATOR
 from torchkiln.declare.variant import DEFAULT_PYTHON
 from torchkiln.run.app_bundle import HostApp, bundle_state
-from torchkiln.run.devices import OLDEST, Device
+from torchkiln.run.devices import Device, devices_for
 from torchkiln.run.ios_python import app_environment
 from torchkiln.run.parts import LOADER, RUNTIME, START, Parts, set_up_parts
 from torchkiln.support.errors import KilnError
@@ -59,7 +59,7 @@ class Emulator:
     parts: Parts
     runtime: Path  # the folder with the loader and the stand-ins
     platform: str
-    device: Device = OLDEST
+    device: Device
 
     def program(self, executable: Path) -> Launch:
         # dyld follows links before it works out @executable_path.
@@ -105,9 +105,10 @@ class Emulator:
 
 
 def open_emulator(
-    root: Path, platform: str, device: Device = OLDEST, python: str = DEFAULT_PYTHON
+    root: Path, platform: str, device: Device | None = None, python: str = DEFAULT_PYTHON
 ) -> Emulator:
     """The emulator of the project at `root`, whose `emulator` target must have been built."""
     if not (root / RUNTIME / START).is_file():
         raise KilnError(root / RUNTIME, "the emulator is not built", f"run `{PROGRAM} emulator`.")
+    device = device or devices_for(platform)[0]
     return Emulator(set_up_parts(python), root / RUNTIME, platform, device)
